@@ -1,0 +1,3 @@
+//! The `schedule-region` command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Rankings of ready instructions for wavesched.

@@ -1,0 +1,24 @@
+//! Functions, liveness, regions and dependence graphs for wavesched.
+//!
+//! Nothing here knows an opcode or a text format. A front end describes a [`Machine`], and says of
+//! each instruction what it reads, writes and costs.
+
+mod builder;
+mod function;
+mod ids;
+mod inst;
+mod lanes;
+mod machine;
+mod memory;
+mod operand;
+mod timing;
+
+pub use builder::{BuildError, FunctionBuilder, InstBuilder, MAX_INSTRUCTIONS};
+pub use function::Function;
+pub use ids::{Block, Inst, Node, Reg, Value};
+pub use inst::{Hint, InstDesc, InstFlags, Kinds};
+pub use lanes::Lanes;
+pub use machine::{Limiter, Machine, RegisterFile, WaveLimits};
+pub use memory::{Access, Domains, Span};
+pub use operand::{Bank, Operand, OperandFlags, PhysOperand, RegClass};
+pub use timing::{Queues, Timing, Unit};

@@ -1,0 +1,1 @@
+//! Passes that lower or shape register pressure for wavesched.

@@ -1,0 +1,1 @@
+//! Register pressure and its trackers for wavesched.

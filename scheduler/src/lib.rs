@@ -1,0 +1,1 @@
+//! The schedulers, cost estimate and checker of wavesched.

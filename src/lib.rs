@@ -1,0 +1,9 @@
+//! An instruction scheduler for AMD GPUs, driven by register pressure.
+
+pub use wavesched_amdgpu as amdgpu;
+pub use wavesched_heuristics as heuristics;
+pub use wavesched_ir as ir;
+pub use wavesched_mir as mir;
+pub use wavesched_passes as passes;
+pub use wavesched_pressure as pressure;
+pub use wavesched_scheduler as scheduler;
