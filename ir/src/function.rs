@@ -200,6 +200,11 @@ impl Function {
         &self.phys[start as usize..end as usize]
     }
 
+    /// Gives `inst` these flags too.
+    pub fn add_flags(&mut self, inst: Inst, flags: InstFlags) {
+        self.insts[inst.index()].flags |= flags;
+    }
+
     /// The virtual operands of `inst`, for a pass to rename or to flag.
     #[inline]
     pub fn operands_mut(&mut self, inst: Inst) -> &mut [Operand] {

@@ -42,6 +42,8 @@ bitflags::bitflags! {
         const SCALAR_CLAUSE = 1 << 16;
         /// It names a stack slot.
         const FRAME_INDEX = 1 << 17;
+        /// It keeps its order with others that have this flag, as the members of a pipeline do.
+        const SEQUENCED = 1 << 24;
     }
 }
 

@@ -55,6 +55,16 @@ impl Lanes {
         ((self.0 | self.0 >> 1) & LOW_HALVES).count_ones()
     }
 
+    /// The dwords from the lowest to the highest of which a half is in the set.
+    #[inline]
+    pub const fn span(self) -> std::ops::Range<u32> {
+        if self.0 == 0 {
+            0..0
+        } else {
+            self.0.trailing_zeros() / 2..(65 - self.0.leading_zeros()) / 2
+        }
+    }
+
     /// The index of each lane, lowest first.
     #[inline]
     pub fn bits(self) -> impl Iterator<Item = u32> {

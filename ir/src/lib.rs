@@ -4,21 +4,31 @@
 //! each instruction what it reads, writes and costs.
 
 mod builder;
+mod cfg;
+mod dag;
 mod function;
 mod ids;
 mod inst;
 mod lanes;
+mod layout;
+mod liveness;
 mod machine;
 mod memory;
 mod operand;
+mod region;
 mod timing;
 
 pub use builder::{BuildError, FunctionBuilder, InstBuilder, MAX_INSTRUCTIONS};
+pub use cfg::ControlFlow;
+pub use dag::{Dag, DagBuilder, Dependence, DependenceKind, ValueInfo};
 pub use function::Function;
 pub use ids::{Block, Inst, Node, Reg, Value};
 pub use inst::{Hint, InstDesc, InstFlags, Kinds};
 pub use lanes::Lanes;
+pub use layout::{Dwords, Layout};
+pub use liveness::{Around, LiveSet, Liveness};
 pub use machine::{Limiter, Machine, RegisterFile, WaveLimits};
 pub use memory::{Access, Domains, Span};
 pub use operand::{Bank, Operand, OperandFlags, PhysOperand, RegClass};
+pub use region::Region;
 pub use timing::{Queues, Timing, Unit};

@@ -1,0 +1,145 @@
+//! Where each dword is live, along a layout.
+
+use wavesched_ir::{Dwords, Function, Lanes, Layout, Liveness, OperandFlags, Reg};
+
+/// Adjacent dwords of a register that are live over a run of gaps between instructions. Gap `i`
+/// lies just before position `i`, so a result may take the place of an input that dies.
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+pub struct Segment {
+    /// The register.
+    pub reg: Reg,
+    /// The first gap.
+    pub start: u32,
+    /// The gap after the last.
+    pub end: u32,
+    /// The first dword.
+    pub first: u8,
+    /// The number of dwords.
+    pub count: u8,
+}
+
+impl Segment {
+    /// The gaps that it covers.
+    #[inline]
+    pub fn gaps(&self) -> std::ops::Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
+
+/// The segments of all registers.
+#[derive(Clone, Debug)]
+pub struct LiveRanges {
+    segments: Vec<Segment>,
+    starts: Vec<u32>,
+}
+
+impl LiveRanges {
+    /// The ranges under `layout`, which is any legal order of `function`.
+    pub fn new(function: &Function, liveness: &Liveness, dwords: &Dwords, layout: &Layout) -> Self {
+        let mut walk = Walk {
+            dwords,
+            live: vec![Lanes::NONE; function.reg_count()],
+            ends: vec![0; dwords.count()],
+            found: Vec::with_capacity(layout.insts.len() * 3 / 2),
+        };
+        let mut next_live_in = None;
+        for block in function.blocks().rev() {
+            let (live_in, live_out, span) =
+                (liveness.live_in(block), liveness.live_out(block), layout.span(block));
+            let known = next_live_in.replace(live_in).unwrap_or(live_out.emptied());
+            for (reg, _, lanes) in known.changes_to(live_out) {
+                walk.close(reg, !lanes, span.end as u32 + 1);
+                walk.open(reg, lanes, span.end as u32 + 1);
+            }
+            for position in span.rev() {
+                let (operands, below) =
+                    (liveness.operands(function, layout.insts[position]), position as u32 + 1);
+                for (def, _) in operands.clone().filter(|(operand, _)| operand.is_def()) {
+                    walk.open(def.reg, def.lanes, below + 1);
+                    walk.close(
+                        def.reg,
+                        def.lanes,
+                        below - u32::from(def.flags.contains(OperandFlags::EARLY_CLOBBER)),
+                    );
+                }
+                operands.for_each(|(operand, around)| {
+                    walk.open(operand.reg, around.read_by(operand), below)
+                });
+            }
+        }
+        next_live_in
+            .into_iter()
+            .flat_map(|set| set.iter())
+            .for_each(|(reg, lanes)| walk.close(reg, lanes, 0));
+        Self::by_register(&walk.found, function.reg_count())
+    }
+
+    fn by_register(found: &[Segment], registers: usize) -> Self {
+        let mut starts = vec![0; registers + 1];
+        found.iter().for_each(|segment| starts[segment.reg.index()] += 1);
+        (1..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
+        let mut segments = vec![Segment::default(); found.len()];
+        for segment in found {
+            starts[segment.reg.index()] -= 1;
+            segments[starts[segment.reg.index()] as usize] = *segment;
+        }
+        Self { segments, starts }
+    }
+
+    /// The segments of `reg`, by rising start.
+    #[inline]
+    pub fn of(&self, reg: Reg) -> &[Segment] {
+        &self.segments[self.starts[reg.index()] as usize..self.starts[reg.index() + 1] as usize]
+    }
+
+    /// All segments.
+    pub fn all(&self) -> &[Segment] {
+        &self.segments
+    }
+}
+
+/// A walk from the bottom up.
+struct Walk<'a> {
+    dwords: &'a Dwords,
+    live: Vec<Lanes>,
+    /// For each live dword, the end of its segment.
+    ends: Vec<u32>,
+    found: Vec<Segment>,
+}
+
+/// The low lane of each dword that has a lane in the set.
+fn dwords_of(lanes: Lanes) -> u64 {
+    (lanes.0 | lanes.0 >> 1) & 0x5555_5555_5555_5555
+}
+
+impl Walk<'_> {
+    #[inline]
+    fn open(&mut self, reg: Reg, lanes: Lanes, end: u32) {
+        let live = &mut self.live[reg.index()];
+        let fresh = Lanes(dwords_of(lanes) & !dwords_of(*live));
+        *live |= lanes;
+        fresh.bits().for_each(|bit| self.ends[self.dwords.first(reg) + bit as usize / 2] = end);
+    }
+
+    #[inline]
+    fn close(&mut self, reg: Reg, lanes: Lanes, start: u32) {
+        let live = &mut self.live[reg.index()];
+        let gone = Lanes(dwords_of(*live) & !dwords_of(*live & !lanes));
+        *live &= !lanes;
+        for dword in gone.bits().map(|bit| bit as u8 / 2) {
+            let end = self.ends[self.dwords.first(reg) + dword as usize];
+            match self.found.last_mut() {
+                Some(last)
+                    if (last.reg, last.start, last.end, last.first + last.count)
+                        == (reg, start, end, dword) =>
+                {
+                    last.count += 1
+                }
+                _ if start < end => {
+                    self.found.push(Segment { reg, start, end, first: dword, count: 1 })
+                }
+                _ => {}
+            }
+        }
+    }
+}
