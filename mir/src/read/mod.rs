@@ -1,0 +1,52 @@
+//! Turns the parts of a file into functions.
+
+mod body;
+mod instruction;
+pub(crate) mod registers;
+mod target;
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+pub use target::TargetOptions;
+
+use crate::error::{Cause, Fault};
+use crate::function::MirFunction;
+use crate::source::Source;
+use crate::syntax::cursor::{Span, line_start};
+use crate::syntax::document::{Document, Outline};
+use target::{Target, Targets};
+
+/// The bytes of code that other threads must be able to take over to pay for starting them.
+const PARALLEL_BYTES: usize = 1 << 19;
+
+pub(crate) fn functions<'a>(
+    text: &'a str,
+    outline: &Outline<'a>,
+    options: &TargetOptions,
+) -> Result<Vec<MirFunction<'a>>, Fault> {
+    let source = Arc::new(Source::new(text, outline.ir));
+    let mut targets = Targets::new(text, outline.ir, options);
+    let jobs = outline.functions.iter().map(|document| Ok((document, targets.of(document)?)));
+    let jobs: Vec<(&Document<'a>, Target)> = jobs.collect::<Result<_, Fault>>()?;
+    let read = |(document, target): (&Document<'a>, Target)| {
+        body::read(&source, document, target).map_err(|fault| blame_cut(text, document, fault))
+    };
+    let sizes = outline.functions.iter().flat_map(|document| document.body).map(Span::len);
+    if sizes.clone().sum::<usize>() - sizes.max().unwrap_or(0) < PARALLEL_BYTES {
+        return jobs.into_iter().map(read).collect();
+    }
+    // Collected twice, so that the error is the first in the file on any number of threads.
+    jobs.into_par_iter().map(read).collect::<Vec<_>>().into_iter().collect()
+}
+
+/// A fault in a last line that just stops is better explained by the missing rest.
+fn blame_cut(text: &str, document: &Document<'_>, fault: Fault) -> Fault {
+    let unfinished = fault.1.start() >= line_start(text, text.len());
+    if document.open && document.printed && unfinished {
+        Cause::CutOff.at(Span::point(text.len()))
+    } else {
+        fault
+    }
+}

@@ -1,0 +1,88 @@
+//! Line numbers of the file and of the program that it was compiled from. Both are made on demand.
+
+use std::sync::OnceLock;
+
+use rustc_hash::FxHashMap;
+
+use crate::syntax::cursor::Span;
+use crate::syntax::ir_module::unescape;
+
+/// Lines are counted ahead for every this many bytes.
+const PAGE: usize = 1024;
+
+/// A place in the program that the MIR was compiled from.
+#[derive(Clone, PartialEq, Eq, Hash, Debug)]
+pub struct SourceLocation {
+    /// The file's name, as the debug information gives it.
+    pub file: String,
+    /// The line, from 1.
+    pub line: u32,
+}
+
+impl std::fmt::Display for SourceLocation {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+/// The text that all functions of a module share.
+#[derive(Debug)]
+pub(crate) struct Source<'a> {
+    pub text: &'a str,
+    ir: &'a str,
+    lines_before_page: OnceLock<Vec<usize>>,
+    /// The text of each numbered metadata node.
+    metadata: OnceLock<FxHashMap<u32, Span>>,
+}
+
+impl<'a> Source<'a> {
+    pub fn new(text: &'a str, ir: &'a str) -> Self {
+        Self { text, ir, lines_before_page: OnceLock::new(), metadata: OnceLock::new() }
+    }
+
+    /// The line of byte `position`, from 1.
+    pub fn line(&self, position: usize) -> usize {
+        let count = |bytes: &[u8]| memchr::memchr_iter(b'\n', bytes).count();
+        let bytes = self.text.as_bytes();
+        let before = self.lines_before_page.get_or_init(|| {
+            let totals = bytes.chunks(PAGE).scan(0, |total, page| {
+                *total += count(page);
+                Some(*total)
+            });
+            [0].into_iter().chain(totals).collect()
+        });
+        before[position / PAGE] + count(&bytes[position / PAGE * PAGE..position]) + 1
+    }
+
+    /// Resolves the value of a `debug-location`: `!12`, or a `!DILocation(…)` in place.
+    pub fn location(&self, value: &'a str) -> Option<SourceLocation> {
+        let location = self.node(value)?;
+        let line = field(location, "line: ")?.parse().ok().filter(|&line| line > 0)?;
+        let scope = self.node(field(location, "scope: ")?)?;
+        let file = self.node(field(scope, "file: ")?)?;
+        let (name, _) = file.split_once("filename: \"")?.1.split_once('"')?;
+        Some(SourceLocation {
+            file: String::from_utf8_lossy(&unescape(name.as_bytes())).into(),
+            line,
+        })
+    }
+
+    fn node(&self, value: &'a str) -> Option<&'a str> {
+        if value.contains('(') {
+            return Some(value);
+        }
+        let metadata = self.metadata.get_or_init(|| {
+            let lines = self.ir.lines().map(str::trim_ascii_start);
+            let nodes = lines.filter_map(|line| {
+                let (number, node) = line.strip_prefix('!')?.split_once(" = ")?;
+                Some((number.parse().ok()?, Span::locate(self.text, node)))
+            });
+            nodes.collect()
+        });
+        Some(metadata.get(&value.strip_prefix('!')?.parse().ok()?)?.of(self.text))
+    }
+}
+
+fn field<'a>(node: &'a str, key: &str) -> Option<&'a str> {
+    node.split([',', '(', ')']).find_map(|part| part.trim_ascii().strip_prefix(key))
+}

@@ -1,0 +1,173 @@
+//! Splits a file into its IR module and its functions, and each function into its fields.
+
+use crate::error::{Cause, Fault};
+use crate::syntax::cursor::{Span, line_end};
+use crate::syntax::yaml;
+
+/// Triton follows the MIR with a dependence graph, under a title between rules like this.
+const TRAILER_RULE: &str = "=====";
+
+/// The parts of a file.
+pub(crate) struct Outline<'a> {
+    /// The IR module, or nothing.
+    pub ir: &'a str,
+    pub functions: Vec<Document<'a>>,
+    /// Where the MIR ends and a trailer, if any, starts.
+    pub end: usize,
+}
+
+/// The fields of one function that matter to us, as slices of the file.
+#[derive(Clone, Copy, Default, Debug)]
+pub(crate) struct Document<'a> {
+    pub span: Span,
+    /// With its quotes.
+    pub name: &'a str,
+    pub registers: &'a str,
+    pub liveins: &'a str,
+    pub function_info: &'a str,
+    /// The lines below `body: |`.
+    pub body: Option<Span>,
+    /// A field that llc sets once it has allocated registers.
+    pub allocated: Option<Span>,
+    /// The field that says that phis have not been lowered yet.
+    pub before_phi_lowering: Option<Span>,
+    /// Whether it has bookkeeping fields that llc prints and people leave out.
+    pub printed: bool,
+    /// Whether the file ends within it, with no `...`.
+    pub open: bool,
+}
+
+pub(crate) fn outline(text: &str) -> Result<Outline<'_>, Fault> {
+    let mut outline = Outline { ir: &text[..0], functions: Vec::new(), end: text.len() };
+    let mut position = text.len() - text.trim_start_matches('\u{feff}').len();
+    let mut after_function = position;
+    while position < text.len() {
+        let line = &text[position..line_end(text, position)];
+        let marker = is_marker(line);
+        let content = if marker { &line[3..] } else { line }.trim_ascii_start();
+        if content.starts_with('|') && outline.functions.is_empty() && outline.ir.is_empty() {
+            let end = yaml::next_outer_line(text, position, 0);
+            outline.ir = &text[position + line.len()..end];
+            if end == text.len() {
+                return Err(Cause::CutOff.at(Span::point(end)));
+            }
+            position = end;
+        } else if marker || content.is_empty() || content.starts_with('#') || is_directive(line) {
+            position += line.len() + 1;
+            if line.starts_with("...") {
+                after_function = position.min(text.len());
+            }
+        } else if line.starts_with(TRAILER_RULE) && !outline.functions.is_empty() {
+            outline.end = after_function;
+            break;
+        } else {
+            let document = function(text, position).map_err(|fault| {
+                let first = outline.ir.is_empty() && outline.functions.is_empty();
+                first.then(|| other_language(text)).flatten().unwrap_or(fault)
+            })?;
+            position = document.span.end();
+            after_function = position;
+            outline.functions.push(document);
+        }
+    }
+    if outline.functions.is_empty() {
+        let blank = text.trim_start_matches('\u{feff}').trim().is_empty();
+        return Err(if blank { Cause::Empty } else { Cause::NoFunction }.at(Span::point(0)));
+    }
+    Ok(outline)
+}
+
+fn is_marker(line: &str) -> bool {
+    let rest = line.strip_prefix("---").or_else(|| line.strip_prefix("..."));
+    rest.is_some_and(|rest| rest.bytes().next().is_none_or(|byte| byte <= b' ' || byte == b'|'))
+}
+
+fn is_directive(line: &str) -> bool {
+    line.starts_with("%YAML") || line.starts_with("%TAG")
+}
+
+/// Reads the mapping whose first line starts at `start`.
+fn function(text: &str, start: usize) -> Result<Document<'_>, Fault> {
+    let indent = text[start..].bytes().take_while(|&byte| byte == b' ').count();
+    let mut document = Document::default();
+    let mut position = start;
+    while position < text.len() {
+        let line = &text[position..line_end(text, position)];
+        if is_marker(line) || (position > start && line.starts_with(TRAILER_RULE)) {
+            break;
+        }
+        if line.trim_ascii_start().starts_with('#') {
+            position = yaml::next_outer_line(text, position, indent);
+            continue;
+        }
+        let (key, rest) = yaml::scalar(line, b":");
+        let is_key = !key.is_empty() && !key.contains([' ', '\t', ';']);
+        let Some(rest) = rest.strip_prefix(':').filter(|_| is_key) else {
+            let cut = document.printed && position + line.len() == text.len();
+            let cause =
+                if cut { Cause::CutOff } else { Cause::Expected("a field such as `name:`") };
+            return Err(cause.at(Span::locate(text, line.trim_ascii())));
+        };
+        let key = key.trim_matches(['\'', '"']);
+        let end = value_end(text, position, indent, key == "body");
+        let value = &text[Span::locate(text, rest).start()..end];
+        let place = Span::locate(text, line.trim_ascii());
+        let says = |word| (yaml::scalar(value, b"").0 == word).then_some(place);
+        match key {
+            "name" if !document.name.is_empty() => {
+                return Err(Cause::Expected("a line `---` before the next function").at(place));
+            }
+            "name" => document.name = yaml::scalar(value, b"").0,
+            "registers" => document.registers = value,
+            "liveins" => document.liveins = value,
+            "machineFunctionInfo" => document.function_info = value,
+            "noVRegs" | "tracksDebugUserValues" => {
+                document.allocated = document.allocated.or(says("true"));
+            }
+            "noPhis" => document.before_phi_lowering = says("false"),
+            "hasEHFunclets" => document.printed = true,
+            "body" if rest.trim_ascii_start().starts_with('|') => {
+                document.body = Some(Span::new(position + line.len(), end));
+            }
+            "body" if end < text.len() => return Err(Cause::Expected("`body: |`").at(place)),
+            _ => {}
+        }
+        position = end;
+    }
+    document.span = Span::new(start, position);
+    document.open = position == text.len();
+    if document.name.is_empty() {
+        let first = text[start..line_end(text, start)].trim_ascii();
+        return Err(Cause::Expected("a function with a `name:`").at(Span::locate(text, first)));
+    }
+    if document.open && document.body.is_none() {
+        return Err(Cause::CutOff.at(Span::point(position)));
+    }
+    Ok(document)
+}
+
+/// Where the value of the field at `position` ends. List items, closing brackets and comments may
+/// stand as far left as their key, but not within a literal block.
+fn value_end(text: &str, mut position: usize, indent: usize, literal: bool) -> usize {
+    loop {
+        position = yaml::next_outer_line(text, position, indent);
+        let rest = &text[position..];
+        if literal || is_marker(rest) || !rest.trim_ascii_start().starts_with(['-', '#', ']', '}'])
+        {
+            return position;
+        }
+    }
+}
+
+/// Recognises the files that are most often given in place of MIR.
+fn other_language(text: &str) -> Option<Fault> {
+    const IR: [&str; 5] = ["; ModuleID", "source_filename", "target ", "define ", "declare "];
+    const ASSEMBLY: [&str; 6] = [".text", ".amdgcn_", ".section", ".globl", ".file", "s_endpgm"];
+    let lines = text.trim_start_matches('\u{feff}').lines();
+    lines.take_while(|line| !line.starts_with("---")).find_map(|line| {
+        let line = line.trim_ascii();
+        let starts = |words: &[&str]| words.iter().any(|word| line.starts_with(word));
+        let cause = starts(&IR).then_some(Cause::LlvmIr);
+        Some(cause.or(starts(&ASSEMBLY).then_some(Cause::Assembly))?.at(Span::locate(text, line)))
+    })
+}

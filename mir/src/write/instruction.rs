@@ -1,0 +1,182 @@
+//! Writes an instruction: as it was read if nothing differs, or else token by token.
+
+use std::io::{self, Write};
+
+use wavesched_amdgpu::Class;
+use wavesched_ir::{Function, Inst, Operand, OperandFlags};
+
+use crate::MirFunction;
+use crate::function::InstText;
+use crate::syntax::cursor::{Cursor, Span, line_start};
+use crate::syntax::statement::{Register, Statement, Token, register_flag};
+use crate::write::names::Names;
+use crate::write::output::Output;
+use crate::write::{invalid, repair};
+
+/// The flags that an edit may change, in the order in which llc prints them.
+const LIVENESS: [(OperandFlags, &str); 3] = [
+    (OperandFlags::DEAD, "dead "),
+    (OperandFlags::KILLED, "killed "),
+    (OperandFlags::UNDEF, "undef "),
+];
+
+/// What becomes of one operand.
+#[derive(Clone, Copy, Default)]
+struct Change {
+    set: OperandFlags,
+    cleared: OperandFlags,
+    /// A virtual operand, as edited and as read.
+    register: Option<(Operand, Operand)>,
+}
+
+pub(super) struct InstWriter<'a> {
+    parsed: &'a MirFunction<'a>,
+    edited: &'a Function,
+    text: &'a str,
+    pub names: Names<'a>,
+    statement: Statement,
+    /// By operand tag.
+    changes: Vec<Change>,
+    /// The new text, which stands for the input up to `position`.
+    line: String,
+    position: usize,
+}
+
+impl<'a> InstWriter<'a> {
+    pub fn new(parsed: &'a MirFunction<'a>, edited: &'a Function) -> Self {
+        Self {
+            parsed,
+            edited,
+            text: parsed.source.text,
+            names: Names::new(parsed, edited),
+            statement: Statement::default(),
+            changes: Vec::new(),
+            line: String::new(),
+            position: 0,
+        }
+    }
+
+    #[inline]
+    pub fn write(&mut self, inst: Inst, out: &mut Output<'_, impl Write>) -> io::Result<()> {
+        let origin = self.edited.origin(inst);
+        let Some(source) = self.parsed.insts.get(origin.index()) else {
+            return Err(invalid("an instruction is not a copy of one that was read"));
+        };
+        let (before, operands) = (&self.parsed.function, self.edited.operands(inst));
+        if inst == origin
+            && !source.needs_repair
+            && operands == before.operands(inst)
+            && self.edited.phys_operands(inst) == before.phys_operands(inst)
+            && !operands.iter().any(|operand| self.names.needs_class(operand))
+        {
+            return out.copy(source.lines);
+        }
+        self.find_changes(inst, origin);
+        self.rewrite(source, inst != origin)?;
+        out.put(&self.line)
+    }
+
+    fn find_changes(&mut self, inst: Inst, origin: Inst) {
+        let (before, after) = (&self.parsed.function, self.edited);
+        let virtuals = (after.operands(inst).iter().zip(before.operands(origin)))
+            .map(|(new, old)| (old.tag, new.flags, old.flags, Some((*new, *old))));
+        let physicals = (after.phys_operands(inst).iter().zip(before.phys_operands(origin)))
+            .map(|(new, old)| (old.tag, new.flags, old.flags, None));
+        self.changes.clear();
+        // The last tag marks an operand that the opcode implies and the text does not have.
+        for (tag, new, old, register) in virtuals.chain(physicals).filter(|c| c.0 != u16::MAX) {
+            let tag = usize::from(tag);
+            self.changes.resize(self.changes.len().max(tag + 1), Change::default());
+            self.changes[tag] = Change { set: new - old, cleared: old - new, register };
+        }
+    }
+
+    /// Fills `line`. A copy leaves the comments and the instruction number to its origin.
+    fn rewrite(&mut self, source: &InstText, is_copy: bool) -> io::Result<()> {
+        self.line.clear();
+        self.position = source.lines.start();
+        if is_copy {
+            let above = &self.text[..line_start(self.text, source.code.start()) - 1];
+            self.position = above.strip_suffix('\r').unwrap_or(above).len();
+        }
+        let mut statement = std::mem::take(&mut self.statement);
+        let mut cursor = Cursor::new(self.text, source.code);
+        let mut first_tag = 0;
+        loop {
+            statement.lex(&mut cursor).expect("the reader has lexed this text");
+            for (tag, token) in (first_tag..).zip(&statement.operands) {
+                if let Token::Virtual(register) | Token::Physical(register) = token {
+                    self.register(&statement, register, tag)?;
+                }
+            }
+            first_tag += statement.operands.len();
+            self.drop_remarks(&statement, is_copy);
+            cursor.eat(b"{");
+            if cursor.is_done() || !cursor.next_member() {
+                break;
+            }
+        }
+        self.statement = statement;
+        self.cut(Span::point(if is_copy { source.code.end() } else { source.lines.end() }));
+        Ok(())
+    }
+
+    fn drop_remarks(&mut self, statement: &Statement, is_copy: bool) {
+        let mut remarks = [statement.mmra, statement.instr_number.filter(|_| is_copy)];
+        remarks.sort_by_key(|span| span.map(Span::start));
+        for span in remarks.into_iter().flatten() {
+            // After a first remark, which took the comma that the two share, the next one goes too.
+            let shares_comma = span.start() < self.position;
+            let takes_comma = shares_comma && self.text[span.end()..].starts_with(',');
+            self.cut(Span::new(span.start(), span.end() + usize::from(takes_comma)));
+        }
+    }
+
+    fn register(&mut self, statement: &Statement, token: &Register, tag: usize) -> io::Result<()> {
+        let change = self.changes.get(tag).copied().unwrap_or_default();
+        if LIVENESS.iter().any(|(flag, _)| (change.set | change.cleared).contains(*flag)) {
+            self.flags(token, (token.flags | change.set) - change.cleared);
+        }
+        let Some((new, old)) = change.register else {
+            if self.parsed.wave32 && repair::is_narrowed_vcc(self.text, statement, token) {
+                self.cut(token.name);
+                self.line.push_str("$vcc");
+            }
+            return Ok(());
+        };
+        if new.reg != old.reg {
+            self.cut(token.name);
+            self.names.append_name(new.reg, &mut self.line);
+        }
+        if self.names.needs_class(&new) || (new.reg != old.reg && !token.class.is_empty()) {
+            let class = Class::of(self.edited.class(new.reg));
+            self.cut(Span::new(token.subreg.end(), token.class.end()));
+            self.line.push(':');
+            self.line.push_str(class.ok_or_else(|| invalid("a register has no MIR class"))?.name());
+            self.names.note_class_spelled(new.reg);
+        }
+        Ok(())
+    }
+
+    /// Writes the flags of `token` in llc's order, with the liveness flags of `wanted`.
+    fn flags(&mut self, token: &Register, wanted: OperandFlags) {
+        let span = Span::new(token.start as usize, token.name.start());
+        self.cut(span);
+        let words = span.of(self.text).split_ascii_whitespace();
+        let leads = |word: &&str| matches!(*word, "implicit" | "implicit-def" | "def" | "internal");
+        let trails = |word: &&str| {
+            let flag = register_flag(word.as_bytes());
+            !leads(word)
+                && flag.is_some_and(|flag| LIVENESS.iter().all(|(other, _)| flag != *other))
+        };
+        self.line.extend(words.clone().filter(leads).flat_map(|word| [word, " "]));
+        self.line.extend(LIVENESS.iter().filter(|(flag, _)| wanted.contains(*flag)).map(|f| f.1));
+        self.line.extend(words.filter(trails).flat_map(|word| [word, " "]));
+    }
+
+    /// Copies the input up to `span`, and passes over that.
+    fn cut(&mut self, span: Span) {
+        self.line.push_str(&self.text[self.position..span.start().max(self.position)]);
+        self.position = self.position.max(span.end());
+    }
+}

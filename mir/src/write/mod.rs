@@ -1,0 +1,84 @@
+//! Writes a module back, with only those bytes changed that an edit calls for.
+
+mod instruction;
+mod names;
+mod output;
+pub(crate) mod repair;
+
+use std::io::{self, Write};
+
+use wavesched_ir::{Function, Reg};
+
+use crate::syntax::cursor::Span;
+use crate::{MirFunction, Module};
+use instruction::InstWriter;
+use output::Output;
+
+/// What to write for one function.
+#[derive(Clone, Copy, Debug)]
+pub struct Edit<'a> {
+    /// The function that was read, or a clone of it. In a clone, instructions may have been moved,
+    /// dropped or copied, operands renamed, and `UNDEF`, `DEAD` and `KILLED` flags changed.
+    pub function: &'a Function,
+    /// A new value for the `occupancy` field, if the function has one.
+    pub occupancy: Option<u32>,
+    /// Hints to LLVM's allocator: registers, each with the first physical unit that it should get.
+    pub preferred: &'a [(Reg, u16)],
+}
+
+impl<'a> Edit<'a> {
+    /// Writes `function`, and leaves the fields above the body as they are.
+    pub fn new(function: &'a Function) -> Self {
+        Self { function, occupancy: None, preferred: &[] }
+    }
+}
+
+pub(crate) fn module(module: &Module<'_>, edits: &[Edit<'_>], out: impl Write) -> io::Result<()> {
+    let pairs = module.functions.iter().zip(edits);
+    if edits.len() != module.functions.len() || !pairs.clone().all(fits) {
+        return Err(invalid("each function needs one edit, made from a clone of it"));
+    }
+    let mut out = Output::new(module.text, out);
+    for (parsed, edit) in pairs {
+        function(parsed, edit, &mut out)?;
+    }
+    out.finish(module.end)
+}
+
+fn fits((parsed, edit): (&MirFunction<'_>, &Edit<'_>)) -> bool {
+    let (before, after) = (&parsed.function, edit.function);
+    after.blocks().len() == before.blocks().len()
+        && after.inst_count() >= before.inst_count()
+        && after.reg_count() >= before.reg_count()
+}
+
+fn function(
+    parsed: &MirFunction<'_>,
+    edit: &Edit<'_>,
+    out: &mut Output<'_, impl Write>,
+) -> io::Result<()> {
+    let mut writer = InstWriter::new(parsed, edit.function);
+    let mut fields: Vec<(Span, String)> = Vec::new();
+    fields.extend(parsed.occupancy.zip(edit.occupancy.map(|waves| waves.to_string())));
+    fields.sort_by_key(|(span, _)| span.start());
+
+    // Fields may stand on either side of the body.
+    let body = parsed.blocks.first().map_or(0, |block| block.label.start());
+    let (above, below) = fields.split_at(fields.partition_point(|(span, _)| span.start() < body));
+    replace(above, out)?;
+    for (block, text) in edit.function.blocks().zip(&parsed.blocks) {
+        out.cut(text.insts)?;
+        for &inst in edit.function.insts(block) {
+            writer.write(inst, out)?;
+        }
+    }
+    replace(below, out)
+}
+
+fn replace(fields: &[(Span, String)], out: &mut Output<'_, impl Write>) -> io::Result<()> {
+    fields.iter().try_for_each(|(span, text)| out.cut(*span).and_then(|()| out.put(text)))
+}
+
+fn invalid(message: &'static str) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidInput, message)
+}
