@@ -150,6 +150,11 @@ impl Function {
         self.flags(inst).intersects(flags)
     }
 
+    /// Takes `flags` from `inst`, for a front end that learns better from later code.
+    pub fn remove_flags(&mut self, inst: Inst, flags: InstFlags) {
+        self.insts[inst.index()].flags -= flags;
+    }
+
     /// How hints name `inst`.
     #[inline]
     pub fn kinds(&self, inst: Inst) -> Kinds {

@@ -1,0 +1,333 @@
+//! Builds a function from AMDGPU instructions.
+
+use wavesched_ir::{
+    Bank, Block, BuildError, Function, FunctionBuilder, Inst, InstDesc, InstFlags, Kinds, Operand,
+    OperandFlags, PhysOperand, Reg, Timing,
+};
+
+use super::memory::{self, Bases};
+use super::{Arg, Instruction};
+use crate::isa::facts::{Engine, OpcodeFacts, Role, Traits};
+use crate::{Class, Convention, Gpu, Kernel, PhysReg, SubReg};
+
+const CLAUSES: InstFlags = InstFlags::VECTOR_CLAUSE.union(InstFlags::SCALAR_CLAUSE);
+
+/// A [`FunctionBuilder`] that takes AMDGPU instructions and works out where each may go.
+///
+/// An instruction's tag is its [opcode's](crate::Opcode::tag). An operand's tag is its position in
+/// [`Instruction::args`], or [`IMPLIED`](Self::IMPLIED). Reads of `$exec` become the `MASKED` flag.
+#[derive(Debug)]
+pub struct Lowering {
+    gpu: Gpu,
+    builder: FunctionBuilder,
+    classes: Vec<Class>,
+    bases: Bases,
+    /// Whether later passes will run parts of the function with more threads than `$exec` now shows.
+    whole_wave: bool,
+    operands: Vec<Operand>,
+    phys: Vec<PhysOperand>,
+}
+
+impl Lowering {
+    /// The tag of a physical operand that the opcode implies and the instruction left out.
+    pub const IMPLIED: u16 = u16::MAX;
+
+    /// Starts a function with no block yet.
+    pub fn new(gpu: &Gpu, kernel: &Kernel) -> Self {
+        Self {
+            gpu: gpu.clone(),
+            builder: FunctionBuilder::new(gpu.machine(kernel)),
+            classes: Vec::new(),
+            bases: Bases::default(),
+            whole_wave: kernel.convention == Convention::PixelShader,
+            operands: Vec::new(),
+            phys: Vec::new(),
+        }
+    }
+
+    /// Makes room for about this many more instructions.
+    pub fn reserve(&mut self, insts: usize) {
+        self.builder.reserve(insts);
+    }
+
+    /// A new virtual register.
+    #[inline]
+    pub fn reg(&mut self, class: Class) -> Reg {
+        self.classes.push(class);
+        self.builder.reg(class.reg_class())
+    }
+
+    /// Changes the class of `reg`, for a front end that learns it after the first mention.
+    pub fn set_class(&mut self, reg: Reg, class: Class) {
+        if let Some(slot) = self.classes.get_mut(reg.index()) {
+            *slot = class;
+        }
+        self.builder.set_class(reg, class.reg_class());
+    }
+
+    /// Starts the next block in layout order.
+    pub fn block(&mut self) -> Block {
+        self.builder.block()
+    }
+
+    /// Says that `to` may run after `from`. Either may be a block still to come.
+    pub fn edge(&mut self, from: Block, to: Block) {
+        self.builder.edge(from, to);
+    }
+
+    /// Appends an instruction to the open block.
+    pub fn push(&mut self, inst: &Instruction<'_>) -> Inst {
+        let desc = self.lower(inst, 0, OperandFlags::empty());
+        self.append(&desc)
+    }
+
+    /// Appends a bundle as one instruction. The first of `insts` is its header. Operand tags count
+    /// on through the `args` of all of them.
+    pub fn push_bundle(&mut self, insts: &[Instruction<'_>]) -> Inst {
+        let tag = insts.first().map_or(0, |header| header.opcode.tag());
+        let mut bundle = InstDesc { tag, timing: Timing::FREE, ..InstDesc::default() };
+        let (mut position, mut shared_kinds) = (0, None);
+        for (index, inst) in insts.iter().enumerate() {
+            let place = if index == 0 { OperandFlags::empty() } else { OperandFlags::MEMBER };
+            let member = self.lower(inst, position, place);
+            position += inst.args.len();
+            bundle.flags |= member.flags;
+            if inst.opcode.facts().traits.intersects(Traits::LOADS | Traits::STORES) {
+                bundle.flags |= InstFlags::BARRIER;
+            }
+            if !member.flags.contains(InstFlags::META) {
+                shared_kinds = Some(member.kinds & shared_kinds.unwrap_or(Kinds::all()));
+                bundle.timing = in_sequence(bundle.timing, member.timing);
+            }
+        }
+        bundle.kinds = shared_kinds.unwrap_or_default();
+        bundle.flags -= InstFlags::PURE | InstFlags::COPY | InstFlags::DEBUG | CLAUSES;
+        bundle.flags |= InstFlags::BUNDLE;
+        bundle.flags.set(InstFlags::META, shared_kinds.is_none());
+        // Moving a partial write would mean moving `undef` flags inside the bundle.
+        let partial = OperandFlags::DEF | OperandFlags::PARTIAL;
+        if self.operands.iter().any(|operand| operand.flags.contains(partial)) {
+            bundle.flags |= InstFlags::BOUNDARY;
+        }
+        self.append(&bundle)
+    }
+
+    /// The function, or the first thing that is wrong with it.
+    pub fn finish(self) -> Result<Function, BuildError> {
+        let mut function = self.builder.finish()?;
+        if self.whole_wave {
+            for inst in (0..function.inst_count()).map(Inst::new) {
+                if function.is(inst, InstFlags::MASKED) {
+                    function.remove_flags(inst, InstFlags::PURE);
+                }
+            }
+        }
+        Ok(function)
+    }
+
+    #[inline]
+    fn append(&mut self, desc: &InstDesc) -> Inst {
+        let inst = self.builder.push(desc, &self.operands, &self.phys);
+        self.operands.clear();
+        self.phys.clear();
+        inst
+    }
+
+    /// Describes `inst`, and adds its operands to those collected so far.
+    fn lower(&mut self, inst: &Instruction<'_>, position: usize, place: OperandFlags) -> InstDesc {
+        let facts = inst.opcode.facts();
+        let mut desc = self.gpu.describe_opcode(inst.opcode);
+        if inst.no_fp_except {
+            desc.flags -= InstFlags::MAY_TRAP;
+        }
+        if facts.role != Role::Plain {
+            self.gpu.apply_role(facts.role, inst.args, &mut desc);
+        }
+        self.whole_wave |= facts.traits.contains(Traits::WHOLE_WAVE);
+        desc.flags = self.lower_operands(facts, inst.args, position, place, desc.flags);
+        if facts.engine == Engine::None && !facts.traits.contains(Traits::META) {
+            self.lower_move(facts, inst.args, &mut desc);
+        }
+        if facts.traits.intersects(Traits::LOADS | Traits::STORES) {
+            self.lower_access(facts, inst, &mut desc);
+        } else if !inst.memory.is_empty() {
+            desc.flags -= InstFlags::PURE;
+        }
+        if desc.flags.intersects(InstFlags::MAY_TRAP | InstFlags::BARRIER | InstFlags::BOUNDARY) {
+            desc.flags -= InstFlags::PURE;
+        }
+        desc
+    }
+
+    #[inline]
+    fn lower_operands(
+        &mut self,
+        facts: &OpcodeFacts,
+        args: &[Arg],
+        position: usize,
+        place: OperandFlags,
+        mut inst: InstFlags,
+    ) -> InstFlags {
+        use OperandFlags as Flags;
+        let (mut unread, mut unwritten, mut results) = (facts.reads, facts.writes, 0);
+        let implied = |index: usize| {
+            let at = |bits: u32, flag: Flags| match bits.unbounded_shr(index as u32) & 1 {
+                0 => Flags::empty(),
+                _ => flag,
+            };
+            place
+                | at(facts.tied, Flags::TIED)
+                | at(facts.early_clobber.into(), Flags::EARLY_CLOBBER)
+        };
+        for (index, arg) in args.iter().enumerate() {
+            let tag = (position + index) as u16;
+            match *arg {
+                Arg::Virtual(reg, sub, stated) => {
+                    let mut flags = stated | implied(index);
+                    flags.set(Flags::PARTIAL, sub != SubReg::WHOLE);
+                    if flags.intersects(Flags::TIED | Flags::EARLY_CLOBBER | Flags::IMPLICIT) {
+                        inst -= InstFlags::PURE;
+                    }
+                    results += usize::from(flags.is_def());
+                    self.operands.push(Operand { lanes: sub.lanes(), reg, flags, tag });
+                }
+                Arg::Physical(..) if facts.role == Role::Debug => {}
+                Arg::Physical(reg, stated) => {
+                    let missing = if stated.is_def() { &mut unwritten } else { &mut unread };
+                    if stated.contains(Flags::IMPLICIT) {
+                        *missing &= !reg.implicit_bit();
+                    }
+                    self.lower_physical(reg, stated | implied(index), tag, &mut inst);
+                }
+                Arg::FrameIndex(_) => inst |= InstFlags::FRAME_INDEX,
+                Arg::Clobbers => inst |= InstFlags::BOUNDARY,
+                Arg::Immediate(_) | Arg::Assembly(_) | Arg::Other => {}
+            }
+        }
+        for (mut missing, access) in [(unread, Flags::empty()), (unwritten, Flags::DEF)] {
+            while missing != 0 {
+                let reg = PhysReg::implicit(missing.trailing_zeros() as u16);
+                self.lower_physical(
+                    reg,
+                    access | place | Flags::IMPLICIT,
+                    Self::IMPLIED,
+                    &mut inst,
+                );
+                missing &= missing - 1;
+            }
+        }
+        if results != 1 {
+            inst -= InstFlags::PURE;
+        }
+        if inst.contains(InstFlags::WIDENS_MASK) && only_narrows(facts.role, args) {
+            inst = (inst - InstFlags::WIDENS_MASK) | InstFlags::NARROWS_MASK;
+        }
+        inst
+    }
+
+    #[inline]
+    fn lower_physical(
+        &mut self,
+        reg: PhysReg,
+        flags: OperandFlags,
+        tag: u16,
+        inst: &mut InstFlags,
+    ) {
+        let harmless = if flags.is_def() {
+            reg == PhysReg::SCC && flags.contains(OperandFlags::DEAD)
+        } else {
+            reg == PhysReg::EXEC || reg == PhysReg::MODE
+        };
+        if !(harmless && flags.contains(OperandFlags::IMPLICIT)) {
+            *inst -= InstFlags::PURE;
+        }
+        if reg.is_exec() && !flags.is_def() {
+            *inst |= InstFlags::MASKED;
+        } else if reg.count != 0 {
+            if reg.is_exec() {
+                *inst |= InstFlags::BOUNDARY | InstFlags::WIDENS_MASK;
+            }
+            self.phys.push(PhysOperand { first: reg.first, count: reg.count, flags, tag });
+        }
+    }
+
+    /// `COPY` and its like become one move for each dword, on the unit that owns the result.
+    fn lower_move(&self, facts: &OpcodeFacts, args: &[Arg], desc: &mut InstDesc) {
+        let (vector, dwords) = match args.first() {
+            Some(&Arg::Virtual(reg, sub, flags)) if flags.is_def() => {
+                let Some(class) = self.classes.get(reg.index()) else { return };
+                let class = class.reg_class();
+                (class.bank != Bank::Scalar, (class.lanes & sub.lanes()).covered() as u16)
+            }
+            Some(&Arg::Physical(reg, flags)) if flags.is_def() => (reg.is_vector(), reg.count),
+            _ => return,
+        };
+        if vector {
+            desc.flags |= InstFlags::MASKED;
+        }
+        if facts.role != Role::Unknown {
+            desc.timing = if vector {
+                self.gpu.vector_timing(dwords)
+            } else {
+                self.gpu.scalar_timing(dwords.div_ceil(2))
+            };
+        }
+    }
+
+    fn lower_access(&mut self, facts: &OpcodeFacts, inst: &Instruction<'_>, desc: &mut InstDesc) {
+        if inst.memory.is_empty() || inst.memory.iter().any(|operand| operand.ordered) {
+            desc.flags |= InstFlags::BARRIER;
+        }
+        if !desc.flags.contains(InstFlags::BARRIER)
+            && (facts.traits.contains(Traits::STORES) || !memory::is_constant(inst.memory))
+        {
+            desc.access = Some(self.bases.access(facts, inst));
+        }
+        let safe_anywhere = inst.memory.iter().all(|load| load.invariant && load.dereferenceable);
+        if desc.access.is_some() || !safe_anywhere {
+            desc.flags -= InstFlags::PURE;
+        }
+        if reads_its_result(inst.args) {
+            desc.flags -= CLAUSES;
+        }
+    }
+}
+
+fn only_narrows(role: Role, args: &[Arg]) -> bool {
+    let is_mask = |index| matches!(args.get(index), Some(Arg::Physical(reg, _)) if reg.is_exec());
+    match role {
+        Role::Narrows => true,
+        Role::NarrowsFirstInput => is_mask(1),
+        Role::NarrowsEitherInput => is_mask(1) || is_mask(2),
+        _ => false,
+    }
+}
+
+fn reads_its_result(args: &[Arg]) -> bool {
+    let Some((result, rest)) = args.split_first() else { return false };
+    rest.iter().any(|input| match (*result, *input) {
+        (Arg::Virtual(a, _, def), Arg::Virtual(b, _, read)) => {
+            a == b && def.is_def() && !read.is_def()
+        }
+        (Arg::Physical(a, def), Arg::Physical(b, read)) => a == b && def.is_def() && !read.is_def(),
+        _ => false,
+    })
+}
+
+/// The cost of `second` issued right after `first`, charged to the unit that is busier.
+fn in_sequence(first: Timing, second: Timing) -> Timing {
+    let busier = if second.busy > first.busy { second } else { first };
+    Timing {
+        issue: first.issue.saturating_add(second.issue),
+        latency: first.latency.max(first.issue.saturating_add(second.latency)),
+        busy: if first.unit == second.unit {
+            first.busy.saturating_add(second.busy)
+        } else {
+            busier.busy
+        },
+        unit: busier.unit,
+        joins: first.joins | second.joins,
+        drains: first.drains | second.drains,
+        unordered: first.unordered || second.unordered,
+    }
+}

@@ -1,0 +1,12 @@
+//! From AMDGPU instructions to the scheduler's target-neutral ones.
+
+mod describe;
+mod hints;
+mod instruction;
+mod lowering;
+mod memory;
+mod timing;
+
+pub use instruction::{Arg, Instruction, MemoryOperand, Pointer, asm_statements};
+pub use lowering::Lowering;
+pub(crate) use memory::domains;
