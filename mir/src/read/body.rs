@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use wavesched_amdgpu::Lowering;
+use wavesched_amdgpu::{Class, Lowering};
 use wavesched_ir::{Block, BuildError, MAX_INSTRUCTIONS};
 
 use crate::error::{Cause, Fault};
@@ -39,6 +39,17 @@ pub(super) fn read<'a>(
     document: &Document<'a>,
     target: Target,
 ) -> Result<MirFunction<'a>, Fault> {
+    read_with_classes(source, document, target, Vec::new())
+}
+
+/// llc spells the class of every result. Where people have not, a first reading finds `classes`.
+fn read_with_classes<'a>(
+    source: &Arc<Source<'a>>,
+    document: &Document<'a>,
+    target: Target,
+    classes: Vec<Class>,
+) -> Result<MirFunction<'a>, Fault> {
+    let is_first_reading = classes.is_empty();
     let text = source.text;
     let span = document.body.unwrap_or_default();
     let expected = (span.len() / BYTES_PER_INST).min(MAX_INSTRUCTIONS);
@@ -48,7 +59,7 @@ pub(super) fn read<'a>(
     let mut body = Body {
         text,
         wave32: target.gpu.wave_size() == 32,
-        instructions: Instructions::new(text, document.printed, lowering, registers),
+        instructions: Instructions::new(text, document.printed, lowering, registers, classes),
         statement: Statement::default(),
         insts: Vec::with_capacity(expected),
         blocks: Vec::new(),
@@ -63,9 +74,22 @@ pub(super) fn read<'a>(
     body.connect_blocks(document)?;
 
     let Body { instructions, insts, blocks, wave32, .. } = body;
-    let Instructions { mut lowering, registers, mut unknown_opcodes, .. } = instructions;
-    for (reg, class) in registers.unspelled_classes()? {
-        lowering.set_class(reg, class);
+    let Instructions {
+        mut lowering,
+        registers,
+        mut unknown_opcodes,
+        unclassed,
+        lowered_unclassed,
+        ..
+    } = instructions;
+    if !unclassed.is_empty() {
+        let classes = registers.classes()?;
+        if lowered_unclassed && is_first_reading {
+            return read_with_classes(source, document, target, classes);
+        }
+        for reg in unclassed {
+            lowering.set_class(reg, classes[reg.index()]);
+        }
     }
     let function = lowering.finish().map_err(|error| match error {
         BuildError::NoSuchLanes { inst, reg, .. } => {

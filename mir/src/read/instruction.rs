@@ -33,8 +33,12 @@ pub(super) struct Instructions<'a> {
     pub lowering: Lowering,
     pub registers: Registers<'a>,
     pub unknown_opcodes: Vec<&'a str>,
-    /// The class of a register until its own is known.
-    stand_in: Class,
+    /// The class of each register, if an earlier reading has found them.
+    classes: Vec<Class>,
+    /// The registers that were given a stand-in class, because their first mention has none.
+    pub unclassed: Vec<Reg>,
+    /// Whether a result had a stand-in class when it was lowered, which depends on its bank.
+    pub lowered_unclassed: bool,
     values: FxHashMap<&'a [u8], u32>,
     next: Inst,
     members: Vec<Member>,
@@ -43,14 +47,22 @@ pub(super) struct Instructions<'a> {
 }
 
 impl<'a> Instructions<'a> {
-    pub fn new(text: &'a str, printed: bool, lowering: Lowering, registers: Registers<'a>) -> Self {
+    pub fn new(
+        text: &'a str,
+        printed: bool,
+        lowering: Lowering,
+        registers: Registers<'a>,
+        classes: Vec<Class>,
+    ) -> Self {
         Self {
             text,
             printed,
             lowering,
             registers,
             unknown_opcodes: Vec::new(),
-            stand_in: Class::named("vgpr_32").expect("the tables have the commonest class"),
+            classes,
+            unclassed: Vec::new(),
+            lowered_unclassed: false,
             values: FxHashMap::default(),
             next: Inst::new(0),
             members: Vec::new(),
@@ -67,9 +79,9 @@ impl<'a> Instructions<'a> {
             let message = format!("an instruction may have at most {MAX_OPERANDS} operands");
             return Err(Cause::Malformed(message).at(statement.opcode));
         }
-        for token in &statement.operands {
+        for (index, token) in statement.operands.iter().enumerate() {
             let arg = match token {
-                Token::Virtual(register) => self.virtual_register(register)?,
+                Token::Virtual(register) => self.virtual_register(register, index == 0)?,
                 Token::Physical(register) => self.physical_register(register)?,
                 Token::Immediate(value) => Arg::Immediate(*value),
                 Token::StackSlot(slot) => Arg::FrameIndex(*slot),
@@ -139,17 +151,23 @@ impl<'a> Instructions<'a> {
     }
 
     #[inline]
-    fn virtual_register(&mut self, register: &Register) -> Result<Arg, Fault> {
+    fn virtual_register(&mut self, register: &Register, is_first: bool) -> Result<Arg, Fault> {
         let class = match register.class {
             name if name.is_empty() => None,
             name => Some(class_named(self.text, name)?),
         };
         let (reg, is_new) = self.registers.mention(register.name);
         if is_new {
-            self.lowering.reg(class.unwrap_or(self.stand_in));
+            let class = class.or(self.classes.get(reg.index()).copied()).unwrap_or_else(|| {
+                self.unclassed.push(reg);
+                Class::named("vgpr_32").expect("the tables have the commonest class")
+            });
+            self.lowering.reg(class);
         }
         if let Some(class) = class {
             self.note_class(reg, class, is_new, register)?;
+        } else if is_first && register.flags.is_def() {
+            self.lowered_unclassed |= self.registers.regs[reg.index()].spelled.is_none();
         }
         let subreg = match register.subreg {
             name if name.is_empty() => SubReg::WHOLE,

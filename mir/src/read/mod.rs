@@ -11,11 +11,11 @@ use rayon::prelude::*;
 
 pub use target::TargetOptions;
 
-use crate::error::{Cause, Fault};
+use crate::error::Fault;
 use crate::function::MirFunction;
 use crate::source::Source;
-use crate::syntax::cursor::{Span, line_start};
-use crate::syntax::document::{Document, Outline};
+use crate::syntax::cursor::Span;
+use crate::syntax::document::{Document, Outline, blame_cut};
 use target::{Target, Targets};
 
 /// The bytes of code that other threads must be able to take over to pay for starting them.
@@ -31,7 +31,9 @@ pub(crate) fn functions<'a>(
     let jobs = outline.functions.iter().map(|document| Ok((document, targets.of(document)?)));
     let jobs: Vec<(&Document<'a>, Target)> = jobs.collect::<Result<_, Fault>>()?;
     let read = |(document, target): (&Document<'a>, Target)| {
-        body::read(&source, document, target).map_err(|fault| blame_cut(text, document, fault))
+        body::read(&source, document, target).map_err(|fault| {
+            if document.open && document.printed { blame_cut(text, fault) } else { fault }
+        })
     };
     let sizes = outline.functions.iter().flat_map(|document| document.body).map(Span::len);
     if sizes.clone().sum::<usize>() - sizes.max().unwrap_or(0) < PARALLEL_BYTES {
@@ -39,14 +41,4 @@ pub(crate) fn functions<'a>(
     }
     // Collected twice, so that the error is the first in the file on any number of threads.
     jobs.into_par_iter().map(read).collect::<Vec<_>>().into_iter().collect()
-}
-
-/// A fault in a last line that just stops is better explained by the missing rest.
-fn blame_cut(text: &str, document: &Document<'_>, fault: Fault) -> Fault {
-    let unfinished = fault.1.start() >= line_start(text, text.len());
-    if document.open && document.printed && unfinished {
-        Cause::CutOff.at(Span::point(text.len()))
-    } else {
-        fault
-    }
 }

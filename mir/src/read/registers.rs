@@ -94,7 +94,7 @@ pub(crate) struct RegText {
 #[derive(Debug)]
 pub(crate) struct Registers<'a> {
     text: &'a str,
-    list: &'a str,
+    pub list: &'a str,
     liveins: &'a str,
     by_name: NameMap<'a>,
     pub regs: Vec<RegText>,
@@ -135,25 +135,26 @@ impl<'a> Registers<'a> {
         })
     }
 
-    /// The class, from the list, of each register whose class the body does not spell.
-    pub fn unspelled_classes(&self) -> Result<Vec<(Reg, Class)>, Fault> {
-        let mut known: Vec<bool> = self.regs.iter().map(|reg| reg.spelled.is_some()).collect();
-        let mut classes = Vec::new();
-        if known.contains(&false) {
+    /// The class of each register, from the body or else from the list.
+    pub fn classes(&self) -> Result<Vec<Class>, Fault> {
+        let mut known: Vec<_> = self.regs.iter().map(|reg| Some(reg.spelled?.2)).collect();
+        if known.contains(&None) {
             for (entry, reg) in self.listed() {
-                if let Some(reg) = reg.filter(|reg| !known[reg.index()]) {
+                if let Some(reg) = reg.filter(|reg| known[reg.index()].is_none()) {
                     let name = entry.class.of(self.text).trim_matches(['\'', '"']);
                     if !name.is_empty() {
-                        classes.push((reg, class_named(self.text, Span::locate(self.text, name))?));
-                        known[reg.index()] = true;
+                        known[reg.index()] =
+                            Some(class_named(self.text, Span::locate(self.text, name))?);
                     }
                 }
             }
         }
-        match known.iter().position(|known| !known).map(|index| self.regs[index].name) {
-            Some(name) => Err(Cause::NoClass(name.of(self.text).to_owned()).at(name)),
-            None => Ok(classes),
-        }
+        let missing = |name: Span| Cause::NoClass(name.of(self.text).to_owned()).at(name);
+        known
+            .into_iter()
+            .zip(&self.regs)
+            .map(|(class, reg)| class.ok_or_else(|| missing(reg.name)))
+            .collect()
     }
 
     /// Every mention that llc meets before the body's, in its order, and then the body's.

@@ -1,7 +1,7 @@
 //! Splits a file into its IR module and its functions, and each function into its fields.
 
 use crate::error::{Cause, Fault};
-use crate::syntax::cursor::{Span, line_end};
+use crate::syntax::cursor::{Span, line_end, line_start};
 use crate::syntax::yaml;
 
 /// Triton follows the MIR with a dependence graph, under a title between rules like this.
@@ -62,8 +62,12 @@ pub(crate) fn outline(text: &str) -> Result<Outline<'_>, Fault> {
             break;
         } else {
             let document = function(text, position).map_err(|fault| {
-                let first = outline.ir.is_empty() && outline.functions.is_empty();
-                first.then(|| other_language(text)).flatten().unwrap_or(fault)
+                let follows_marker = text[..position].contains("---");
+                if follows_marker {
+                    blame_cut(text, fault)
+                } else {
+                    other_language(text).unwrap_or(fault)
+                }
             })?;
             position = document.span.end();
             after_function = position;
@@ -75,6 +79,12 @@ pub(crate) fn outline(text: &str) -> Result<Outline<'_>, Fault> {
         return Err(if blank { Cause::Empty } else { Cause::NoFunction }.at(Span::point(0)));
     }
     Ok(outline)
+}
+
+/// A fault in a last line that just stops is better explained by the missing rest.
+pub(crate) fn blame_cut(text: &str, fault: Fault) -> Fault {
+    let unfinished = fault.1.start() >= line_start(text, text.len());
+    if unfinished { Cause::CutOff.at(Span::point(text.len())) } else { fault }
 }
 
 fn is_marker(line: &str) -> bool {
@@ -89,7 +99,8 @@ fn is_directive(line: &str) -> bool {
 /// Reads the mapping whose first line starts at `start`.
 fn function(text: &str, start: usize) -> Result<Document<'_>, Fault> {
     let indent = text[start..].bytes().take_while(|&byte| byte == b' ').count();
-    let mut document = Document::default();
+    let nothing = &text[start..start];
+    let mut document = Document { registers: nothing, liveins: nothing, ..Document::default() };
     let mut position = start;
     while position < text.len() {
         let line = &text[position..line_end(text, position)];
@@ -103,9 +114,7 @@ fn function(text: &str, start: usize) -> Result<Document<'_>, Fault> {
         let (key, rest) = yaml::scalar(line, b":");
         let is_key = !key.is_empty() && !key.contains([' ', '\t', ';']);
         let Some(rest) = rest.strip_prefix(':').filter(|_| is_key) else {
-            let cut = document.printed && position + line.len() == text.len();
-            let cause =
-                if cut { Cause::CutOff } else { Cause::Expected("a field such as `name:`") };
+            let cause = Cause::Expected("a field such as `name:`");
             return Err(cause.at(Span::locate(text, line.trim_ascii())));
         };
         let key = key.trim_matches(['\'', '"']);

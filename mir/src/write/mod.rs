@@ -3,6 +3,7 @@
 mod instruction;
 mod names;
 mod output;
+mod preferred;
 pub(crate) mod repair;
 
 use std::io::{self, Write};
@@ -23,6 +24,8 @@ pub struct Edit<'a> {
     /// A new value for the `occupancy` field, if the function has one.
     pub occupancy: Option<u32>,
     /// Hints to LLVM's allocator: registers, each with the first physical unit that it should get.
+    /// They go into the `registers:` list. One is left out if there is no list or no such physical
+    /// register, or if its register has a name and not a number.
     pub preferred: &'a [(Reg, u16)],
 }
 
@@ -60,6 +63,9 @@ fn function(
     let mut writer = InstWriter::new(parsed, edit.function);
     let mut fields: Vec<(Span, String)> = Vec::new();
     fields.extend(parsed.occupancy.zip(edit.occupancy.map(|waves| waves.to_string())));
+    if !edit.preferred.is_empty() {
+        preferred::replacements(parsed, edit, &writer.names, &mut fields)?;
+    }
     fields.sort_by_key(|(span, _)| span.start());
 
     // Fields may stand on either side of the body.
