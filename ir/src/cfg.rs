@@ -53,6 +53,12 @@ impl ControlFlow {
         self.depth[block.index()]
     }
 
+    /// How often `block` is taken to run: ten times for each loop around it. Beyond four loops the
+    /// guess says nothing more.
+    pub fn weight(&self, block: Block) -> f64 {
+        f64::from(10_u32.pow(self.loop_depth(block).min(4)))
+    }
+
     /// The header of the innermost loop around `block`.
     pub fn loop_header(&self, block: Block) -> Option<Block> {
         self.header[block.index()]

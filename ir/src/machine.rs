@@ -161,11 +161,17 @@ impl Machine {
     /// The registers of the vector file that the two banks take together.
     #[inline]
     pub fn vector_registers(&self, vectors: u32, accumulators: u32) -> u32 {
-        if self.unified && accumulators > 0 {
-            vectors.next_multiple_of(4) + accumulators
+        if self.unified {
+            Self::unified_registers(vectors, accumulators)
         } else {
             vectors.max(accumulators)
         }
+    }
+
+    /// What the two banks take of a unified file, where accumulators start at a multiple of four.
+    #[inline]
+    pub fn unified_registers(vectors: u32, accumulators: u32) -> u32 {
+        if accumulators > 0 { vectors.next_multiple_of(4) + accumulators } else { vectors }
     }
 
     /// The waves that run with this many allocated registers, and what keeps them from being more.

@@ -1,1 +1,5 @@
 //! Passes that lower or shape register pressure for wavesched.
+
+mod remat;
+
+pub use remat::{RematPlan, Rematerializer};

@@ -5,6 +5,7 @@ mod live;
 mod pressure;
 mod ranges;
 mod survey;
+mod target;
 mod upward;
 
 pub use downward::DownwardTracker;
@@ -12,4 +13,5 @@ pub use live::LiveLanes;
 pub use pressure::Pressure;
 pub use ranges::{LiveRanges, Segment};
 pub use survey::{RegionPressure, region_pressures};
+pub use target::PressureTarget;
 pub use upward::UpwardTracker;

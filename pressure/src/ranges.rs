@@ -92,6 +92,25 @@ impl LiveRanges {
         &self.segments[self.starts[reg.index()] as usize..self.starts[reg.index() + 1] as usize]
     }
 
+    /// The live dwords of each [`Bank`](wavesched_ir::Bank) at each gap of `layout`.
+    pub fn profile(
+        &self,
+        function: &Function,
+        layout: &Layout,
+    ) -> impl Iterator<Item = [i32; 4]> + use<> {
+        let mut changes = vec![[0_i32; 4]; layout.insts.len() + 2];
+        for segment in &self.segments {
+            let bank = function.class(segment.reg).bank as usize;
+            changes[segment.start as usize][bank] += i32::from(segment.count);
+            changes[segment.end as usize][bank] -= i32::from(segment.count);
+        }
+        let mut live = [0; 4];
+        changes.into_iter().map(move |change| {
+            live = std::array::from_fn(|bank| live[bank] + change[bank]);
+            live
+        })
+    }
+
     /// All segments.
     pub fn all(&self) -> &[Segment] {
         &self.segments

@@ -1,1 +1,24 @@
 //! The schedulers, cost estimate and checker of wavesched.
+//!
+//! A schedule is a value until the end: [`Scheduler::run`] weighs candidates for a whole function,
+//! checks the best, and returns it as an edited copy.
+
+mod check;
+mod commit;
+mod cost;
+mod extend;
+mod list;
+mod options;
+mod order;
+mod outcome;
+mod parallel;
+mod plan;
+mod scheduler;
+
+pub use check::{Fault, FaultKind, check};
+pub use cost::Figures;
+pub use extend::{CustomObjective, CustomStrategy, RegionView};
+pub use list::ListScheduler;
+pub use options::{Effort, Objective, Options, Strategy};
+pub use outcome::{Obstacle, Outcome, Reason, RegionOutcome};
+pub use scheduler::{Error, Scheduler};

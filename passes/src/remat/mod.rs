@@ -1,0 +1,77 @@
+//! Sinks and recomputes cheap values, so that they are not live where registers are short.
+//!
+//! A value is copied, with as much of its chain as is needed, to just before each group of its
+//! readers. The original goes once nothing reads it.
+
+mod apply;
+mod choose;
+mod facts;
+
+use smallvec::SmallVec;
+use wavesched_ir::{ControlFlow, Dwords, Function, Layout, Liveness, Reg};
+use wavesched_pressure::{LiveRanges, PressureTarget};
+
+use facts::Facts;
+
+/// One value to recompute.
+#[derive(Clone, Debug)]
+struct Choice {
+    /// The registers to copy, each after its inputs. The last is the value itself.
+    chain: SmallVec<[Reg; 4]>,
+    groups: Groups,
+}
+
+/// The first and last position of each group of readers that shares one copy.
+type Groups = SmallVec<[(u32, u32); 2]>;
+
+/// What to recompute for one target.
+#[derive(Clone, Debug, Default)]
+pub struct RematPlan {
+    choices: Vec<Choice>,
+    /// The vector registers still over the target at the worst point. Negative where there is room.
+    pub excess: i32,
+    /// The cycles of issue that it adds, weighted by loop depth.
+    pub cycles: f64,
+}
+
+impl RematPlan {
+    /// The number of values that it recomputes.
+    pub fn values(&self) -> usize {
+        self.choices.len()
+    }
+}
+
+/// Plans and applies rematerialisation in one function.
+#[derive(Debug)]
+pub struct Rematerializer<'a> {
+    function: &'a Function,
+    flow: &'a ControlFlow,
+    layout: &'a Layout,
+    ranges: LiveRanges,
+    facts: Facts,
+}
+
+impl<'a> Rematerializer<'a> {
+    /// Prepares for `function` in the order of `layout`, which is any legal one.
+    pub fn new(
+        function: &'a Function,
+        liveness: &Liveness,
+        flow: &'a ControlFlow,
+        layout: &'a Layout,
+    ) -> Self {
+        let ranges = LiveRanges::new(function, liveness, &Dwords::new(function), layout);
+        Self { function, flow, layout, ranges, facts: Facts::new(function, flow, layout) }
+    }
+
+    /// The cheapest values whose recomputation brings every point within `target`, or nearest to it.
+    pub fn plan(&self, target: PressureTarget) -> RematPlan {
+        choose::plan(self, target)
+    }
+
+    /// Carries out `plan` in `function`, which is in the order of the layout. Returns `false` and
+    /// changes nothing if the plan is empty.
+    pub fn apply(&self, plan: &RematPlan, function: &mut Function) -> bool {
+        apply::apply(self, plan, function);
+        plan.values() > 0
+    }
+}

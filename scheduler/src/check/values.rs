@@ -1,0 +1,212 @@
+//! Checks that every read gets its value from the same write as before.
+
+use wavesched_ir::{Block, Function, Inst, InstFlags, Lanes, Liveness, Operand, OperandFlags, Reg};
+
+use super::FaultKind;
+
+/// A value from before the block.
+const EARLIER: u32 = u32::MAX;
+/// No value: an `undef` write has cut it off.
+const CUT: u32 = u32::MAX - 1;
+
+fn writer(version: u32) -> Option<Inst> {
+    (version < CUT).then(|| Inst::new(version as usize))
+}
+
+pub(super) struct Flow<'a> {
+    before: &'a Function,
+    liveness: &'a Liveness,
+    after: &'a Function,
+    /// For each register: its first cell, and whether a cell is a dword (1) or a lane (0).
+    cells: Vec<(u32, u32)>,
+    /// The last writer of each cell.
+    versions: Vec<u32>,
+    units: Vec<u32>,
+    /// What each read saw in the input, and where the entries of each instruction start.
+    expected: Vec<u32>,
+    starts: Vec<u32>,
+}
+
+impl<'a> Flow<'a> {
+    pub(super) fn new(before: &'a Function, liveness: &'a Liveness, after: &'a Function) -> Self {
+        const LOW: u64 = 0x5555_5555_5555_5555;
+        let mut cells = vec![(0, 1); before.reg_count()];
+        let mut units = 0;
+        for inst in (0..before.inst_count()).map(Inst::new) {
+            for operand in before
+                .operands(inst)
+                .iter()
+                .filter(|operand| operand.lanes.0 & LOW != operand.lanes.0 >> 1 & LOW)
+            {
+                cells[operand.reg.index()].1 = 0;
+            }
+            units = before
+                .phys_operands(inst)
+                .iter()
+                .fold(units, |units, operand| operand.units().end.max(units));
+        }
+        let mut count = 0;
+        for (index, (first, shift)) in cells.iter_mut().enumerate() {
+            *first = count;
+            count += (2 * before.class(Reg::new(index)).dwords()) >> *shift;
+        }
+        let (versions, starts) = (vec![EARLIER; count as usize], vec![0; before.inst_count()]);
+        Self {
+            before,
+            liveness,
+            after,
+            cells,
+            versions,
+            units: vec![EARLIER; units],
+            expected: Vec::new(),
+            starts,
+        }
+    }
+
+    #[inline]
+    fn cells(&self, reg: Reg, lanes: Lanes) -> impl Iterator<Item = usize> + use<> {
+        let (first, shift) = self.cells[reg.index()];
+        let lanes = if shift == 1 { Lanes(lanes.0 & 0x5555_5555_5555_5555) } else { lanes };
+        lanes.bits().map(move |bit| (first + (bit >> shift)) as usize)
+    }
+
+    /// `new` is a permutation of `old`: the block's instructions without dropped and copied ones.
+    pub(super) fn check(
+        &mut self,
+        block: Block,
+        old: &[Inst],
+        new: &[Inst],
+    ) -> Result<(), FaultKind> {
+        let (before, after) = (self.before, self.after);
+        let same = |&inst: &Inst| {
+            before.operands(inst) == after.operands(inst)
+                && before.phys_operands(inst) == after.phys_operands(inst)
+        };
+        if old == new && old.iter().all(same) {
+            return Ok(());
+        }
+        if let Some(&changed) = old.iter().find(|inst| !same(inst) && !self.only_renamed(**inst)) {
+            return Err(FaultKind::Changed(changed));
+        }
+        let mut expected = std::mem::take(&mut self.expected);
+        expected.clear();
+        for &inst in old {
+            self.starts[inst.index()] = expected.len() as u32;
+            self.observe(inst, |version, _| expected.push(version));
+            self.write(before, inst);
+        }
+        let leaving = expected.len();
+        self.finish(block, old, |version, _| expected.push(version));
+
+        let mut fault = None;
+        let mut compare = |next: &mut usize, reader: Option<Inst>, found: u32, reg: Option<Reg>| {
+            let wanted = expected[*next];
+            *next += 1;
+            if wanted != found && wanted != CUT && fault.is_none() {
+                let (expected, found) =
+                    (writer(wanted), writer(if found == CUT { wanted } else { found }));
+                fault =
+                    Some(reg.map_or(FaultKind::OtherPhysical { reader, expected, found }, |reg| {
+                        FaultKind::OtherValue { reader, reg, expected, found }
+                    }));
+            }
+        };
+        for &inst in new {
+            let mut next = self.starts[inst.index()] as usize;
+            self.observe(inst, |found, reg| compare(&mut next, Some(inst), found, reg));
+            self.write(after, inst);
+        }
+        let mut next = leaving;
+        self.finish(block, old, |found, reg| compare(&mut next, None, found, reg));
+        self.expected = expected;
+        fault.map_or(Ok(()), Err)
+    }
+
+    /// Whether the operands differ only in liveness flags, and in reading copies of their registers.
+    fn only_renamed(&self, inst: Inst) -> bool {
+        let (old, new) = (self.before.operands(inst), self.after.operands(inst));
+        let alike = |(old, new): (&Operand, &Operand)| {
+            let free = if old.is_def() {
+                OperandFlags::UNDEF | OperandFlags::DEAD
+            } else {
+                OperandFlags::KILLED
+            };
+            let reg = if old.is_def() { new.reg } else { self.after.reg_origin(new.reg) };
+            (old.reg, old.lanes, old.flags | free) == (reg, new.lanes, new.flags | free)
+        };
+        let physical = |function: &'a Function| {
+            function.phys_operands(inst).iter().map(|phys| (phys.units(), phys.flags.is_def()))
+        };
+        old.len() == new.len()
+            && old.iter().zip(new).all(alike)
+            && physical(self.before).eq(physical(self.after))
+    }
+
+    /// Shows the version of everything that `inst` reads, in an order that no schedule changes.
+    #[inline]
+    fn observe(&self, inst: Inst, mut see: impl FnMut(u32, Option<Reg>)) {
+        for ((operand, around), now) in
+            self.liveness.operands(self.before, inst).zip(self.after.operands(inst))
+        {
+            if operand.reg == now.reg {
+                self.cells(operand.reg, around.read_by(operand))
+                    .for_each(|cell| see(self.versions[cell], Some(operand.reg)));
+            }
+        }
+        for read in self.before.phys_operands(inst).iter().filter(|operand| operand.flags.is_read())
+        {
+            self.units[read.units()].iter().for_each(|&version| see(version, None));
+        }
+        // A boundary may read more than it says.
+        if self.before.is(inst, InstFlags::CALL | InstFlags::UNKNOWN) {
+            self.units.iter().for_each(|&version| see(self.unless_dead(version), None));
+        }
+    }
+
+    fn unless_dead(&self, version: u32) -> u32 {
+        let defs = writer(version).map_or(&[][..], |inst| self.before.phys_operands(inst));
+        let live =
+            defs.iter().any(|def| def.flags.is_def() && !def.flags.contains(OperandFlags::DEAD));
+        if live { version } else { CUT }
+    }
+
+    #[inline]
+    fn write(&mut self, function: &Function, inst: Inst) {
+        let defs = function.operands(inst).iter().filter(|operand| operand.is_def());
+        for def in defs.clone().filter(|def| def.flags.contains(OperandFlags::UNDEF)) {
+            self.cells(def.reg, function.class(def.reg).lanes)
+                .for_each(|cell| self.versions[cell] = CUT);
+        }
+        for def in defs {
+            self.cells(def.reg, def.lanes)
+                .for_each(|cell| self.versions[cell] = inst.index() as u32);
+        }
+        for def in function.phys_operands(inst).iter().filter(|operand| operand.flags.is_def()) {
+            self.units[def.units()].fill(inst.index() as u32);
+        }
+    }
+
+    /// Shows the version of everything that the block wrote and leaves live, and forgets it.
+    fn finish(&mut self, block: Block, old: &[Inst], mut see: impl FnMut(u32, Option<Reg>)) {
+        let (before, live_out) = (self.before, self.liveness.live_out(block));
+        for &inst in old {
+            for def in before.operands(inst).iter().filter(|operand| operand.is_def()) {
+                self.cells(def.reg, live_out.get(def.reg))
+                    .for_each(|cell| see(self.versions[cell], Some(def.reg)));
+                self.cells(def.reg, before.class(def.reg).lanes)
+                    .for_each(|cell| self.versions[cell] = EARLIER);
+            }
+            for def in before.phys_operands(inst).iter().filter(|operand| operand.flags.is_def()) {
+                for unit in def.units() {
+                    let version = std::mem::replace(&mut self.units[unit], EARLIER);
+                    let dead = |def: &wavesched_ir::PhysOperand| {
+                        def.flags.contains(OperandFlags::DEAD) && def.units().contains(&unit)
+                    };
+                    let unread = writer(version)
+                        .is_some_and(|last| before.phys_operands(last).iter().any(dead));
+                    see(if unread { CUT } else { version }, None);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! Writes chosen orders into a copy of the function, and mends the flags that they make stale.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use wavesched_ir::{Function, Inst, InstFlags, Lanes, Liveness, OperandFlags, Region};
+
+const FIRST_PART: OperandFlags =
+    OperandFlags::DEF.union(OperandFlags::PARTIAL).union(OperandFlags::UNDEF);
+
+#[derive(Clone, Copy, Default)]
+struct Register {
+    /// Its live lanes, on the way up.
+    live: Lanes,
+    /// The `undef` flags that its partial writes had. No more than these are given out again.
+    undefs: u32,
+}
+
+pub(crate) struct Committer<'a> {
+    input: &'a Function,
+    liveness: &'a Liveness,
+    function: Function,
+    registers: Vec<Register>,
+}
+
+impl<'a> Committer<'a> {
+    pub(crate) fn new(input: &'a Function, liveness: &'a Liveness) -> Self {
+        Self {
+            input,
+            liveness,
+            function: input.clone(),
+            registers: vec![Register::default(); input.reg_count()],
+        }
+    }
+
+    pub(crate) fn finish(self) -> Function {
+        self.function
+    }
+
+    /// Puts `region` in `order`. A debug instruction stays behind the instruction that it followed.
+    pub(crate) fn reorder(&mut self, region: &Region, order: &[Inst]) {
+        let (old, new) = (
+            region.insts(self.input),
+            &mut self.function.insts_mut(region.block)[region.range.clone()],
+        );
+        if order.len() == old.len() {
+            new.copy_from_slice(order);
+        } else {
+            let is_debug = |inst: &Inst| self.input.is(*inst, InstFlags::DEBUG);
+            let leading = old.iter().take_while(|inst| is_debug(inst)).count();
+            let runs: FxHashMap<Inst, &[Inst]> = old[leading..]
+                .chunk_by(|_, next| is_debug(next))
+                .map(|run| (run[0], run))
+                .collect();
+            new[leading..]
+                .iter_mut()
+                .zip(order.iter().flat_map(|inst| runs[inst]))
+                .for_each(|(slot, &inst)| *slot = inst);
+        }
+        self.repair_flags(region, order);
+        repair_physical_kills(&mut self.function, region);
+    }
+
+    fn repair_flags(&mut self, region: &Region, order: &[Inst]) {
+        for (operand, around) in
+            region.code(self.input).flat_map(|inst| self.liveness.operands(self.input, inst))
+        {
+            let register = &mut self.registers[operand.reg.index()];
+            register.live = around.after;
+            register.undefs += u32::from(operand.flags.contains(FIRST_PART));
+        }
+        let mut firsts = Vec::new();
+        for &inst in order.iter().rev() {
+            let operands = self.liveness.operands(self.input, inst);
+            for operand in self.function.operands_mut(inst) {
+                if self.registers[operand.reg.index()].live.any() {
+                    operand.flags -= OperandFlags::DEAD | OperandFlags::KILLED;
+                }
+            }
+            let defs = operands.clone().enumerate().filter(|(_, (operand, _))| operand.is_def());
+            defs.clone()
+                .for_each(|(_, (def, _))| self.registers[def.reg.index()].live &= !def.lanes);
+            operands.for_each(|(operand, around)| {
+                self.registers[operand.reg.index()].live |= around.read_by(operand)
+            });
+            for (index, (def, _)) in
+                defs.filter(|(_, (def, _))| def.flags.contains(OperandFlags::PARTIAL))
+            {
+                self.function.operands_mut(inst)[index].flags -= OperandFlags::UNDEF;
+                if self.registers[def.reg.index()].live.is_empty() {
+                    firsts.push((inst, index));
+                }
+            }
+        }
+        for (inst, index) in firsts.into_iter().rev() {
+            let def = &mut self.function.operands_mut(inst)[index];
+            let undefs = &mut self.registers[def.reg.index()].undefs;
+            def.flags.set(OperandFlags::UNDEF, *undefs > 0);
+            *undefs = undefs.saturating_sub(1);
+        }
+        region
+            .code(self.input)
+            .flat_map(|inst| self.input.operands(inst))
+            .for_each(|operand| self.registers[operand.reg.index()].undefs = 0);
+    }
+}
+
+/// Drops `killed` from each physical read that another read of the same value now follows.
+fn repair_physical_kills(function: &mut Function, region: &Region) {
+    let mut read_below: SmallVec<[usize; 16]> = SmallVec::new();
+    for position in region.range.clone().rev() {
+        let inst = function.insts(region.block)[position];
+        let operands = function.phys_operands_mut(inst);
+        for def in operands.iter().filter(|operand| operand.flags.is_def()) {
+            read_below.retain(|unit| !def.units().contains(unit));
+        }
+        let known = read_below.len();
+        for read in operands.iter_mut().filter(|operand| !operand.flags.is_def()) {
+            if read_below[..known].iter().any(|unit| read.units().contains(unit)) {
+                read.flags -= OperandFlags::KILLED;
+            }
+            for unit in read.units() {
+                if !read_below.contains(&unit) {
+                    read_below.push(unit);
+                }
+            }
+        }
+    }
+}

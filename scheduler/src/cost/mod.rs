@@ -1,0 +1,59 @@
+//! What a schedule of a whole function will cost: registers once allocated, spills, and cycles.
+
+mod allocation;
+mod crossings;
+mod file;
+mod spills;
+mod timeline;
+
+pub(crate) use allocation::Allocation;
+pub(crate) use crossings::Crossings;
+pub(crate) use spills::Spills;
+pub(crate) use timeline::Timeline;
+use wavesched_ir::{Limiter, Machine};
+
+/// The forecast for one schedule of a function.
+#[derive(Clone, Copy, PartialEq, Debug)]
+#[non_exhaustive]
+pub struct Figures {
+    /// Waves on each SIMD.
+    pub waves: u32,
+    /// What keeps them from being more.
+    pub limiter: Limiter,
+    /// Allocated registers of the first vector bank.
+    pub vgprs: u32,
+    /// Allocated accumulators.
+    pub agprs: u32,
+    /// Allocated scalar registers, without those that the hardware adds.
+    pub sgprs: u32,
+    /// Vector registers that do not fit.
+    pub spilled_vgprs: u32,
+    /// Scalar registers that do not fit.
+    pub spilled_sgprs: u32,
+    /// Modelled cycles of a SIMD for each wave that it finishes.
+    pub cycles: f64,
+}
+
+impl Figures {
+    pub(crate) fn new(
+        machine: &Machine,
+        allocation: &Allocation,
+        spills: &Spills,
+        timeline: &Timeline,
+    ) -> Self {
+        let (waves, limiter) = machine.occupancy(
+            allocation.sgprs,
+            machine.vector_registers(allocation.vgprs, allocation.agprs),
+        );
+        Self {
+            waves,
+            limiter,
+            vgprs: allocation.vgprs,
+            agprs: allocation.agprs,
+            sgprs: allocation.sgprs,
+            spilled_vgprs: spills.vectors,
+            spilled_sgprs: spills.scalars,
+            cycles: spills.added_to(machine, timeline).cycles(waves),
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! Where callers plug in their own strategies and objectives.
+
+use wavesched_heuristics::{Budget, Direction, Step};
+use wavesched_ir::{Dag, Function, Liveness, Node, Region};
+use wavesched_pressure::{Pressure, RegionPressure, UpwardTracker};
+
+use crate::Figures;
+
+/// One region, as a strategy sees it.
+#[derive(Clone, Copy, Debug)]
+pub struct RegionView<'a> {
+    /// The function that it is part of.
+    pub function: &'a Function,
+    /// The function's liveness.
+    pub liveness: &'a Liveness,
+    /// Where it lies.
+    pub region: &'a Region,
+    /// Its pressure in the input order.
+    pub pressure: &'a RegionPressure,
+    /// Its dependences.
+    pub dag: &'a Dag,
+    /// The registers to stay within.
+    pub budget: Budget,
+}
+
+impl<'a> RegionView<'a> {
+    /// A list scheduler's state before its first pick.
+    pub fn step(&self, direction: Direction) -> Step<'a> {
+        Step::new(
+            self.function,
+            self.liveness,
+            (self.region, self.pressure),
+            self.dag,
+            direction,
+            self.budget,
+        )
+    }
+
+    /// The peak pressure of the legal order `order`.
+    pub fn pressure_of(&self, order: &[Node]) -> Pressure {
+        let mut tracker = UpwardTracker::new(self.function, self.liveness);
+        tracker.reset_below(self.region, self.pressure.below);
+        for &node in order.iter().rev() {
+            tracker.recede(self.dag.inst(node));
+        }
+        tracker.max()
+    }
+}
+
+/// A whole way of ordering a region. Its orders compete with those of the built-in strategy.
+pub trait CustomStrategy: Send + Sync {
+    /// The name in results and logs.
+    fn name(&self) -> &str;
+
+    /// Every node of the region once, each after those that it depends on.
+    fn order(&self, region: &RegionView<'_>) -> Vec<Node>;
+}
+
+/// Judges schedules of a whole function, in place of the built-in objective.
+pub trait CustomObjective: Send + Sync {
+    /// The lowest score wins. Ties keep the earlier candidate, and the input order is the first.
+    fn score(&self, figures: &Figures) -> f64;
+}
+
+impl<F: Fn(&Figures) -> f64 + Send + Sync> CustomObjective for F {
+    fn score(&self, figures: &Figures) -> f64 {
+        self(figures)
+    }
+}

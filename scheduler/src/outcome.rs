@@ -1,0 +1,98 @@
+//! What scheduling a function gives.
+
+use std::fmt;
+use std::sync::Arc;
+
+use wavesched_ir::{Function, Limiter};
+
+use crate::Figures;
+
+/// A checked schedule of one function.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The function in its new order, with its liveness flags repaired.
+    pub function: Function,
+    /// The forecast for the input.
+    pub before: Figures,
+    /// The forecast for the result.
+    pub after: Figures,
+    /// Why it won.
+    pub reason: Reason,
+    /// What became of each region of the result, in layout order.
+    pub regions: Vec<RegionOutcome>,
+    /// The number of values that were sunk or recomputed.
+    pub rematerialized: usize,
+    /// What stands in the way, if a wave count was asked for and missed.
+    pub obstacle: Option<Obstacle>,
+}
+
+/// What became of one region.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct RegionOutcome {
+    /// What made its order: `input`, a built-in step, or the name of a caller's strategy.
+    pub source: Arc<str>,
+    /// The fewest vector registers that any order of it needs, where a search has proved that.
+    pub proved_least: Option<u32>,
+}
+
+/// Why a schedule won against the input order.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[non_exhaustive]
+pub enum Reason {
+    /// Nothing better was found, so the input order stays.
+    InputKept,
+    /// It runs more waves.
+    MoreWaves,
+    /// It spills less.
+    FewerSpills,
+    /// It takes fewer estimated cycles.
+    FewerCycles,
+    /// It follows the author's hints.
+    Hints,
+    /// The chosen strategy or objective prefers it.
+    Preferred,
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::InputKept => "the input order was kept",
+            Self::MoreWaves => "more waves",
+            Self::FewerSpills => "fewer spills",
+            Self::FewerCycles => "fewer estimated cycles",
+            Self::Hints => "the author's hints",
+            Self::Preferred => "preferred by the chosen strategy",
+        })
+    }
+}
+
+/// Why a wave count is out of reach.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[non_exhaustive]
+pub struct Obstacle {
+    /// The count asked for.
+    pub asked: u32,
+    /// The count reached.
+    pub reached: u32,
+    /// What limits it.
+    pub limiter: Limiter,
+    /// If registers do: how many the schedule needs, how many that count allows, and the region
+    /// that needs the most.
+    pub registers: Option<(u32, u32, usize)>,
+}
+
+impl fmt::Display for Obstacle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { asked, reached, limiter, registers } = self;
+        write!(f, "{asked} waves are out of reach: ")?;
+        match registers {
+            Some((needed, allowed, region)) => write!(
+                f,
+                "they allow {allowed} {limiter}, and the best schedule found needs {needed} (most in region {region}), which gives {reached}"
+            ),
+            None => write!(f, "the {limiter} limit comes first, whatever the order; {reached} run"),
+        }
+    }
+}
