@@ -149,8 +149,9 @@ void printOpcodes() {
   for (unsigned Opcode = 0; Opcode < Info.getNumOpcodes(); ++Opcode) {
     const MCInstrDesc &Desc = Info.get(Opcode);
     const StringRef Name = Info.getName(Opcode);
-    // Final encodings appear only after scheduling, except for images, which have no other form.
-    if (!Desc.isPseudo() && !Name.starts_with("IMAGE_") && Encoded.match(Name))
+    // Final encodings appear only after scheduling, except for those that have no other form.
+    const bool Selected = Name.starts_with("IMAGE_") || Name.ends_with("_IMM_ci");
+    if (!Desc.isPseudo() && !Selected && Encoded.match(Name))
       continue;
     const std::string Facts =
         opcodeFacts(Desc, Gfx950, {&Gfx908, &Gfx90a, &Gfx942, &Gfx950, &Gfx1250});
