@@ -27,11 +27,13 @@ pub enum Cause {
     LlvmIr,
     #[error("the file holds no machine function")]
     NoFunction,
+    #[error("the file's lines end in carriage returns alone")]
+    LoneCarriageReturns,
     #[error("the file is cut off")]
     CutOff,
     #[error("this MIR is from too early in the compiler: it still has `{0}`")]
     TooEarly(String),
-    #[error("this MIR is from too late in the compiler: its registers are already allocated")]
+    #[error("this MIR is from too late in the compiler: register allocation has already run")]
     TooLate,
     #[error("the target `{0}` is not an AMD GCN GPU")]
     OtherTarget(String),
@@ -64,6 +66,7 @@ impl Cause {
             }
             Self::FileTooLarge => "split the module, and schedule each part",
             Self::FunctionTooLarge => "unroll or inline less",
+            Self::LoneCarriageReturns => "save it with LF or CRLF line ends",
             Self::CutOff => "write or copy it again; a whole file from llc ends with a line `...`",
             Self::OtherTarget(_) => "compile with `llc -mtriple=amdgcn-amd-amdhsa -mcpu=GPU`",
             Self::NoTarget => "name it with `--mcpu`, as in `--mcpu gfx942`",

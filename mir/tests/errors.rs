@@ -27,6 +27,11 @@ fn other_kinds_of_file_are_recognised() {
 }
 
 #[test]
+fn lines_need_line_feeds() {
+    assert_eq!(error(&KERNEL.replace('\n', "\r")).cause, Cause::LoneCarriageReturns);
+}
+
+#[test]
 fn other_stages_are_refused() {
     let early = |what: &str| Cause::TooEarly(what.into());
     assert_eq!(error(&block("%0:vgpr_32 = PHI %0, %bb.0")).cause, early("PHI"));
@@ -36,7 +41,7 @@ fn other_stages_are_refused() {
     let physical = "bb.0:\n$vgpr0 = V_MOV_B32_e32 0, implicit $exec";
     assert_eq!(error(&function("noVRegs: true\n", physical)).cause, Cause::TooLate);
     assert_eq!(error(&function("tracksDebugUserValues: true\n", physical)).cause, Cause::TooLate);
-    common::parse(&function("", physical));
+    common::parse(&(function("noVRegs: true\n", physical) + &function("", physical)));
 }
 
 #[test]

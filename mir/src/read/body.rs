@@ -274,18 +274,15 @@ impl Body<'_> {
         Ok(needs_repair)
     }
 
-    /// Refuses what llc printed at another stage, or did not finish printing.
+    /// Refuses what llc printed too early, or did not finish printing.
     fn check_stage(&self, document: &Document<'_>) -> Result<(), Fault> {
         let finished = !self.falls_through() && self.text.ends_with('\n');
         if document.open && document.printed && !finished {
             return Err(Cause::CutOff.at(Span::point(self.text.len())));
         }
-        if let Some(field) = document.before_phi_lowering.filter(|_| document.printed) {
-            return Err(Cause::TooEarly("noPhis: false".into()).at(field));
-        }
-        match document.allocated {
-            Some(field) if self.instructions.registers.regs.is_empty() => {
-                Err(Cause::TooLate.at(field))
+        match document.before_phi_lowering {
+            Some(field) if document.printed => {
+                Err(Cause::TooEarly("noPhis: false".into()).at(field))
             }
             _ => Ok(()),
         }

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 pub use target::TargetOptions;
 
-use crate::error::Fault;
+use crate::error::{Cause, Fault};
 use crate::function::MirFunction;
 use crate::source::Source;
 use crate::syntax::cursor::Span;
@@ -30,6 +30,9 @@ pub(crate) fn functions<'a>(
     let mut targets = Targets::new(text, outline.ir, options);
     let jobs = outline.functions.iter().map(|document| Ok((document, targets.of(document)?)));
     let jobs: Vec<(&Document<'a>, Target)> = jobs.collect::<Result<_, Fault>>()?;
+    if let Some(field) = sign_of_allocation(&outline.functions) {
+        return Err(Cause::TooLate.at(field));
+    }
     let read = |(document, target): (&Document<'a>, Target)| {
         body::read(&source, document, target).map_err(|fault| {
             if document.open && document.printed { blame_cut(text, fault) } else { fault }
@@ -41,4 +44,10 @@ pub(crate) fn functions<'a>(
     }
     // Collected twice, so that the error is the first in the file on any number of threads.
     jobs.into_par_iter().map(read).collect::<Vec<_>>().into_iter().collect()
+}
+
+/// A function that never had a virtual register says `noVRegs` too, so one alone is no sign.
+fn sign_of_allocation(documents: &[Document<'_>]) -> Option<Span> {
+    let all_physical = documents.iter().all(|document| document.no_vregs.is_some());
+    documents.iter().find_map(|each| each.no_vregs.filter(|_| all_physical).or(each.allocating))
 }

@@ -27,8 +27,10 @@ pub(crate) struct Document<'a> {
     pub function_info: &'a str,
     /// The lines below `body: |`.
     pub body: Option<Span>,
-    /// A field that llc sets once it has allocated registers.
-    pub allocated: Option<Span>,
+    /// The field that llc sets when it starts to allocate registers.
+    pub allocating: Option<Span>,
+    /// The field that says that there is no virtual register.
+    pub no_vregs: Option<Span>,
     /// The field that says that phis have not been lowered yet.
     pub before_phi_lowering: Option<Span>,
     /// Whether it has bookkeeping fields that llc prints and people leave out.
@@ -38,6 +40,9 @@ pub(crate) struct Document<'a> {
 }
 
 pub(crate) fn outline(text: &str) -> Result<Outline<'_>, Fault> {
+    if let Some(at) = text[..line_end(text, 0)].trim_end().find('\r') {
+        return Err(Cause::LoneCarriageReturns.at(Span::point(at)));
+    }
     let mut outline = Outline { ir: &text[..0], functions: Vec::new(), end: text.len() };
     let mut position = text.len() - text.trim_start_matches('\u{feff}').len();
     let mut after_function = position;
@@ -130,9 +135,8 @@ fn function(text: &str, start: usize) -> Result<Document<'_>, Fault> {
             "registers" => document.registers = value,
             "liveins" => document.liveins = value,
             "machineFunctionInfo" => document.function_info = value,
-            "noVRegs" | "tracksDebugUserValues" => {
-                document.allocated = document.allocated.or(says("true"));
-            }
+            "tracksDebugUserValues" => document.allocating = says("true"),
+            "noVRegs" => document.no_vregs = says("true"),
             "noPhis" => document.before_phi_lowering = says("false"),
             "hasEHFunclets" => document.printed = true,
             "body" if rest.trim_ascii_start().starts_with('|') => {
