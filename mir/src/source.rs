@@ -67,7 +67,8 @@ impl<'a> Source<'a> {
         })
     }
 
-    fn node(&self, value: &'a str) -> Option<&'a str> {
+    /// The text of the metadata node that `value` refers to, or is.
+    pub fn node(&self, value: &'a str) -> Option<&'a str> {
         if value.contains('(') {
             return Some(value);
         }

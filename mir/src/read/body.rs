@@ -59,7 +59,7 @@ fn read_with_classes<'a>(
     let mut body = Body {
         text,
         wave32: target.gpu.wave_size() == 32,
-        instructions: Instructions::new(text, document.printed, lowering, registers, classes),
+        instructions: Instructions::new(source, document.printed, lowering, registers, classes),
         statement: Statement::default(),
         insts: Vec::with_capacity(expected),
         blocks: Vec::new(),

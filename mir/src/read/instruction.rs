@@ -1,5 +1,7 @@
 //! Gives meaning to the tokens of an instruction, and hands it to the lowering.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use wavesched_amdgpu::{
@@ -9,7 +11,9 @@ use wavesched_amdgpu::{
 use wavesched_ir::{Inst, Reg};
 
 use crate::error::{Cause, Fault};
+use crate::read::objects::{Objects, Scopes};
 use crate::read::registers::{Registers, class_named};
+use crate::source::Source;
 use crate::syntax::cursor::{Cursor, Span};
 use crate::syntax::statement::{Register, Statement, Token};
 use crate::syntax::{ir_module, memory};
@@ -40,6 +44,7 @@ pub(super) struct Instructions<'a> {
     /// Whether a result had a stand-in class when it was lowered, which depends on its bank.
     pub lowered_unclassed: bool,
     values: FxHashMap<&'a [u8], u32>,
+    objects: Objects<'a>,
     next: Inst,
     members: Vec<Member>,
     args: Vec<Arg>,
@@ -48,14 +53,14 @@ pub(super) struct Instructions<'a> {
 
 impl<'a> Instructions<'a> {
     pub fn new(
-        text: &'a str,
+        source: &Arc<Source<'a>>,
         printed: bool,
         lowering: Lowering,
         registers: Registers<'a>,
         classes: Vec<Class>,
     ) -> Self {
         Self {
-            text,
+            text: source.text,
             printed,
             lowering,
             registers,
@@ -64,6 +69,7 @@ impl<'a> Instructions<'a> {
             unclassed: Vec::new(),
             lowered_unclassed: false,
             values: FxHashMap::default(),
+            objects: Objects::new(Arc::clone(source)),
             next: Inst::new(0),
             members: Vec::new(),
             args: Vec::new(),
@@ -97,11 +103,19 @@ impl<'a> Instructions<'a> {
             self.args.push(arg);
         }
         for &span in &statement.memory {
-            let (mut operand, value) = memory::parse(Cursor::new(self.text, span))?;
-            if let Some(value) = value {
+            let (mut operand, names) = memory::parse(Cursor::new(self.text, span))?;
+            if let Some(value) = names.value {
                 let next = self.values.len() as u32;
                 let number = self.values.entry(value.bytes(self.text)).or_insert(next);
                 operand.pointer = Pointer::Value(*number);
+                operand.object = names.alias_scope.and_then(|within| {
+                    let scopes = Scopes {
+                        within: within.of(self.text),
+                        apart_from: names.noalias.map_or("", |list| list.of(self.text)),
+                        address_space: operand.address_space,
+                    };
+                    self.objects.of(*number, scopes)
+                });
             }
             self.memory.push(operand);
         }

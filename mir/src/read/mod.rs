@@ -2,6 +2,7 @@
 
 mod body;
 mod instruction;
+mod objects;
 pub(crate) mod registers;
 mod target;
 

@@ -5,11 +5,19 @@ use wavesched_amdgpu::{MemoryOperand, Pointer};
 use crate::error::Fault;
 use crate::syntax::cursor::{Cursor, Span};
 
-/// The operand at `cursor`, and the IR value that it names, if any. The caller numbers the value.
-pub(crate) fn parse(mut cursor: Cursor<'_>) -> Result<(MemoryOperand, Option<Span>), Fault> {
+/// What a memory operand names in the IR module. The caller gives these their meaning.
+#[derive(Default)]
+pub(crate) struct References {
+    pub value: Option<Span>,
+    pub alias_scope: Option<Span>,
+    pub noalias: Option<Span>,
+}
+
+/// The operand at `cursor`.
+pub(crate) fn parse(mut cursor: Cursor<'_>) -> Result<(MemoryOperand, References), Fault> {
     let first = cursor;
     let mut operand = MemoryOperand::default();
-    let mut value = None;
+    let mut names = References::default();
     while !cursor.is_done() {
         match cursor.blanks() {
             b'(' => operand.size = size(&mut cursor)?,
@@ -24,7 +32,7 @@ pub(crate) fn parse(mut cursor: Cursor<'_>) -> Result<(MemoryOperand, Option<Spa
                     b"dereferenceable" => operand.dereferenceable = true,
                     b"non-temporal" | b"unordered" | b"unknown-size" => {}
                     b"syncscope" => cursor.skip_to(b" \t")?,
-                    b"from" | b"into" | b"on" => value = pointer(&mut cursor, &mut operand)?,
+                    b"from" | b"into" | b"on" => names.value = pointer(&mut cursor, &mut operand)?,
                     [] if cursor.is_done() => {}
                     [] => return Err(cursor.expected("a part of a memory operand")),
                     [b'0'..=b'9', ..] => {}
@@ -41,12 +49,21 @@ pub(crate) fn parse(mut cursor: Cursor<'_>) -> Result<(MemoryOperand, Option<Spa
             let number = cursor.number().and_then(|number| number.try_into().ok());
             operand.address_space = number.ok_or_else(|| cursor.expected("an address space"))?;
         }
+        let list = if cursor.eat(b"!alias.scope ") {
+            Some(&mut names.alias_scope)
+        } else {
+            cursor.eat(b"!noalias ").then_some(&mut names.noalias)
+        };
+        let start = cursor.at;
         cursor.skip_to(b",")?;
+        if let Some(list) = list {
+            *list = Some(cursor.since(start));
+        }
     }
     if !operand.loads && !operand.stores {
         return Err(first.expected("`load` or `store`"));
     }
-    Ok((operand, value))
+    Ok((operand, names))
 }
 
 /// The bytes in a type such as `(s32)`, `(p1)` or `(<4 x s16>)`.
