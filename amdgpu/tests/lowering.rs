@@ -225,6 +225,7 @@ fn costs_follow_the_gpu() {
     assert_eq!(timing("gfx906", "GLOBAL_STORE_DWORD").joins, Queues::MEMORY);
     assert_eq!(timing("gfx1030", "GLOBAL_STORE_DWORD").joins, Queues::empty());
     assert_eq!(timing("gfx942", "ATOMIC_FENCE 5 2").drains, Queues::LOCAL);
+    assert_eq!(timing("gfx1100", "ATOMIC_FENCE 5 2").drains, Queues::LOCAL | Queues::MEMORY);
     assert_eq!(timing("gfx942", "S_WAITCNT 3952").drains, Queues::MEMORY);
 }
 

@@ -117,11 +117,10 @@ impl Gpu {
     /// What a fence waits for. Each module numbers its other scopes as it meets them, so they all
     /// count as the commonest, the work-group.
     pub(super) fn fence_drains(&self, scope: i64) -> Queues {
-        // A work-group that spans two compute units also spans two vector caches.
-        let one_cache = !self.is_rdna() || self.cu_mode;
         match scope {
             SINGLE_THREAD_SCOPE => Queues::empty(),
-            _ if scope != SYSTEM_SCOPE && one_cache => Queues::LOCAL,
+            // Before gfx10 a work-group's vector memory accesses stay in order by themselves.
+            _ if scope != SYSTEM_SCOPE && !self.is_rdna() => Queues::LOCAL,
             _ => Queues::LOCAL | Queues::MEMORY,
         }
     }
