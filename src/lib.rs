@@ -1,5 +1,8 @@
 //! An instruction scheduler for AMD GPUs, driven by register pressure.
 
+mod mir_text;
+
+pub use mir_text::{MirError, ScheduledModule, schedule_mir};
 pub use wavesched_amdgpu as amdgpu;
 pub use wavesched_heuristics as heuristics;
 pub use wavesched_ir as ir;

@@ -1,0 +1,160 @@
+//! Groups of arguments that several commands share.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{ArgAction, Args};
+use wavesched::mir::{MirFunction, Module, TargetOptions};
+use wavesched::scheduler::{Effort, Objective, Options, Strategy};
+
+use crate::failure::{Failure, Result};
+
+// These groups have plain comments, since clap would take a doc comment for a command's summary.
+
+// The GPU, for files that do not name it.
+#[derive(Args)]
+#[command(next_help_heading = "Target")]
+pub struct TargetArgs {
+    /// The target triple; alone, it means LLVM's generic GPU
+    #[arg(long, value_name = "TRIPLE", overrides_with = "mtriple")]
+    pub mtriple: Option<String>,
+    /// The GPU of functions that do not name one, such as gfx942
+    #[arg(long, value_name = "GPU", overrides_with = "mcpu")]
+    pub mcpu: Option<String>,
+    /// Features to turn on or off, such as +wavefrontsize64,-xnack
+    #[arg(long, value_name = "FEATURES", allow_hyphen_values = true)]
+    pub mattr: Vec<String>,
+}
+
+impl TargetArgs {
+    /// The options for the MIR reader.
+    pub fn options(&self) -> TargetOptions {
+        let mattr = (!self.mattr.is_empty()).then(|| self.mattr.join(","));
+        TargetOptions { mtriple: self.mtriple.clone(), mcpu: self.mcpu.clone(), mattr }
+    }
+}
+
+// The part of a file to work on.
+#[derive(Args)]
+#[command(next_help_heading = "Selection")]
+pub struct SelectionArgs {
+    /// Only this function; may be repeated
+    #[arg(long, value_name = "NAME")]
+    pub function: Vec<String>,
+    /// Only these regions, numbered as `regions` lists them
+    #[arg(long, value_name = "N", value_delimiter = ',')]
+    pub region: Vec<usize>,
+}
+
+impl SelectionArgs {
+    /// Whether `function` is selected.
+    pub fn has_function(&self, function: &MirFunction<'_>) -> bool {
+        self.function.is_empty() || self.function.iter().any(|name| name == function.name())
+    }
+
+    /// The selected regions, or `None` for all.
+    pub fn regions(&self) -> Option<Vec<usize>> {
+        (!self.region.is_empty()).then(|| self.region.clone())
+    }
+
+    /// The selected functions, once it is sure that every name and region asked for exists.
+    pub fn functions<'m, 'a>(&self, module: &'m Module<'a>) -> Result<Vec<&'m MirFunction<'a>>> {
+        const LISTED: usize = 10;
+        let all = module.functions();
+        let exists = |name: &str| all.iter().any(|function| function.name() == name);
+        if let Some(name) = self.function.iter().find(|name| !exists(name)) {
+            let names: Vec<&str> = all.iter().take(LISTED).map(MirFunction::name).collect();
+            let more = if all.len() > LISTED { ", ..." } else { "" };
+            return Err(Failure::new(format!("there is no function `{name}`"))
+                .help(format!("the file has {}{more}", names.join(", "))));
+        }
+        let chosen: Vec<_> = all.iter().filter(|function| self.has_function(function)).collect();
+        if let Some(&region) = self.region.iter().max() {
+            for function in &chosen {
+                let (name, count) = (function.name(), function.function().regions().len());
+                if region >= count {
+                    let message = format!("there is no region {region}: `{name}` has {count}");
+                    return Err(Failure::new(message)
+                        .help("`schedule-region regions FILE` lists them, numbered from 0"));
+                }
+            }
+        }
+        Ok(chosen)
+    }
+}
+
+// How to schedule.
+#[derive(Args)]
+#[command(next_help_heading = "Scheduling")]
+pub struct SchedulingArgs {
+    /// How orders are made; auto tries several and keeps the best
+    #[arg(long, default_value = "auto", value_parser = choice(Strategy::ALL, Strategy::name))]
+    pub strategy: Strategy,
+    /// How long to search
+    #[arg(long, default_value = "default", value_parser = choice(Effort::ALL, Effort::name))]
+    pub effort: Effort,
+    /// What counts as better; occupancy never gives up a wave
+    #[arg(long, default_value = "throughput", value_parser = choice(Objective::ALL, Objective::name))]
+    pub objective: Objective,
+    /// Aim at this many waves on each SIMD, and say what stands in the way
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub waves: Option<u32>,
+    /// Only reorder: do not sink or recompute values
+    #[arg(long)]
+    pub no_remat: bool,
+}
+
+impl SchedulingArgs {
+    /// The scheduler's options for the selected regions.
+    pub fn options(&self, selection: &SelectionArgs) -> Options {
+        Options {
+            strategy: self.strategy,
+            effort: self.effort,
+            objective: self.objective,
+            waves: self.waves,
+            rematerialize: !self.no_remat,
+            regions: selection.regions(),
+        }
+    }
+}
+
+/// A parser of one of the scheduler's choices, which help and completions can list.
+pub fn choice<T>(all: &'static [T], name: fn(T) -> &'static str) -> impl TypedValueParser<Value = T>
+where
+    T: FromStr<Err = String> + Copy + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(all.iter().copied().map(name)).try_map(|text| text.parse())
+}
+
+// Threads and logs. Every command takes these.
+#[derive(Args)]
+#[command(next_help_heading = "Threads and logs")]
+pub struct RunArgs {
+    /// Threads to use; results do not depend on it [default: one for each core]
+    #[arg(short, long, value_name = "N", global = true)]
+    pub jobs: Option<NonZeroUsize>,
+    /// Show decisions on standard error; -vv shows each pick. RUST_LOG works too
+    #[arg(short, long, action = ArgAction::Count, global = true)]
+    pub verbose: u8,
+    /// Write every decision to this file as JSON lines
+    #[arg(long, value_name = "FILE", global = true)]
+    pub log: Option<PathBuf>,
+}
+
+impl RunArgs {
+    /// Sizes rayon's pool without starting a thread. Call it before any other thread runs.
+    pub fn limit_threads(&self) {
+        const THREADS: &str = "RAYON_NUM_THREADS";
+        if let Some(jobs) = self.jobs {
+            // Rayon reads this when it first has work, and small inputs never give it any.
+            // SAFETY: the process has one thread.
+            unsafe { std::env::set_var(THREADS, jobs.to_string()) };
+        }
+        if std::env::var_os(THREADS).is_some_and(|threads| threads == "1") {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread();
+            pool.build_global().expect("nothing has used the pool yet");
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Why a command stopped, in words for the user.
+
+use std::fmt::{self, Display, Write as _};
+use std::io::{self, Write as _};
+use std::process::ExitCode;
+
+use anstyle::{AnsiColor, Style};
+use unicode_width::UnicodeWidthStr;
+
+use crate::table::printable;
+
+/// What commands return.
+pub type Result<T = (), E = Failure> = std::result::Result<T, E>;
+
+/// An error with its place and the way out. It displays as one line, `file:line:column: cause`.
+#[derive(Debug)]
+pub struct Failure(Box<Kind>);
+
+#[derive(Debug)]
+enum Kind {
+    /// Whoever read our output has all they wanted.
+    ClosedPipe,
+    Message {
+        place: Option<String>,
+        cause: String,
+        excerpt: Option<Excerpt>,
+        help: Option<String>,
+    },
+}
+
+/// The line at fault, cut into the parts before, at and after the fault.
+#[derive(Debug)]
+struct Excerpt {
+    line: usize,
+    parts: [String; 3],
+}
+
+impl Failure {
+    /// A failure with this cause.
+    pub fn new(cause: impl Display) -> Self {
+        let cause = cause.to_string();
+        Self(Box::new(Kind::Message { place: None, cause, excerpt: None, help: None }))
+    }
+
+    /// A failure to do `action`, such as "read", with the file `name`.
+    pub fn io(action: &str, name: impl Display, error: &io::Error) -> Self {
+        if error.kind() == io::ErrorKind::BrokenPipe {
+            return Self(Box::new(Kind::ClosedPipe));
+        }
+        Self::new(format!("cannot {action}: {error}")).in_file(name)
+    }
+
+    /// A fault in `text`, the MIR of the file `name`.
+    pub fn mir(name: &str, text: &str, error: &wavesched::mir::Error) -> Self {
+        Self(Box::new(Kind::Message {
+            place: Some(format!("{name}:{}:{}", error.line, error.column)),
+            cause: error.cause.to_string(),
+            excerpt: Excerpt::new(text, error),
+            help: error.help().map(str::to_owned),
+        }))
+    }
+
+    /// Names the file at fault, unless a place is known already.
+    #[must_use]
+    pub fn in_file(mut self, name: impl Display) -> Self {
+        if let Kind::Message { place: place @ None, .. } = &mut *self.0 {
+            *place = Some(name.to_string());
+        }
+        self
+    }
+
+    /// Adds the way out.
+    #[must_use]
+    pub fn help(mut self, text: impl Display) -> Self {
+        if let Kind::Message { help, .. } = &mut *self.0 {
+            *help = Some(text.to_string());
+        }
+        self
+    }
+
+    /// Prints it on standard error, and returns the exit code that goes with it.
+    pub fn report(&self) -> ExitCode {
+        let Kind::Message { excerpt, help, .. } = &*self.0 else { return ExitCode::SUCCESS };
+        let (red, bold) = (AnsiColor::Red.on_default().bold(), Style::new().bold());
+        let mut text = format!("{red}error:{red:#} ");
+        for line in self.to_string().lines() {
+            let _ = writeln!(text, "{}", printable(line));
+        }
+        if let Some(Excerpt { line, parts: [before, at, after] }) = excerpt {
+            let (gutter, marks) =
+                (" ".repeat(line.to_string().len()), "^".repeat(at.width().max(1)));
+            let _ = writeln!(text, " {line} | {before}{at}{after}");
+            let _ = writeln!(text, " {gutter} | {}{red}{marks}{red:#}", " ".repeat(before.width()));
+        }
+        if let Some(help) = help {
+            let _ = writeln!(text, "{bold}help:{bold:#} {}", printable(help));
+        }
+        // If standard error is gone too, the exit code is all that is left.
+        let _ = anstream::stderr().write_all(text.as_bytes());
+        ExitCode::FAILURE
+    }
+}
+
+impl Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &*self.0 {
+            Kind::ClosedPipe => f.write_str("the pipe was closed"),
+            Kind::Message { place: Some(place), cause, .. } => write!(f, "{place}: {cause}"),
+            Kind::Message { cause, .. } => f.write_str(cause),
+        }
+    }
+}
+
+impl<E: std::error::Error> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self::new(error)
+    }
+}
+
+impl Excerpt {
+    fn new(text: &str, error: &wavesched::mir::Error) -> Option<Self> {
+        /// Bytes shown of each part. Lines of MIR can be very long.
+        const SHOWN: usize = 48;
+        let (above, below) = text.split_at_checked(error.span.start)?;
+        let before = above.rsplit('\n').next()?.trim_start_matches('\u{feff}');
+        let rest = below.lines().next().unwrap_or_default();
+        let (at, after) = rest.split_at(rest.floor_char_boundary(error.span.len().min(SHOWN)));
+        let start = before.ceil_char_boundary(before.len().saturating_sub(SHOWN));
+        let end = after.floor_char_boundary(SHOWN);
+        let dots = |cut: bool| if cut { "..." } else { "" };
+        let parts = [
+            format!("{}{}", dots(start > 0), printable(&before[start..])),
+            printable(at).into_owned(),
+            format!("{}{}", printable(&after[..end]), dots(end < after.len())),
+        ];
+        let blank = parts.iter().all(|part| part.trim().is_empty());
+        (!blank).then_some(Self { line: error.line, parts })
+    }
+}

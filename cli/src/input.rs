@@ -1,0 +1,90 @@
+//! Reading an input file.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use wavesched::mir::{Cause, MAX_FILE_SIZE, Module};
+
+use crate::args::TargetArgs;
+use crate::failure::{Failure, Result};
+
+/// The text of an input, and the name by which messages call it.
+pub struct Input {
+    name: String,
+    text: String,
+}
+
+impl Input {
+    /// Reads the file at `path`, or standard input for `-`.
+    pub fn read(path: &Path) -> Result<Self> {
+        Self::from_bytes(name_of(path), read_bytes(path)?)
+    }
+
+    /// Takes bytes that have been read already.
+    pub fn from_bytes(name: String, bytes: Vec<u8>) -> Result<Self> {
+        match String::from_utf8(bytes) {
+            Ok(text) => Ok(Self { name, text }),
+            Err(error) => {
+                let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+                let line = valid.iter().filter(|&&byte| byte == b'\n').count() + 1;
+                Err(Failure::new("this is not UTF-8 text")
+                    .in_file(format!("{name}:{line}"))
+                    .help("MIR is text as llc writes it; if an editor saved it, save it as UTF-8"))
+            }
+        }
+    }
+
+    /// The path as the user gave it, or `<stdin>`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Reads the text as MIR.
+    pub fn parse(&self, target: &TargetArgs) -> Result<Module<'_>> {
+        Module::parse(&self.text, &target.options())
+            .map_err(|error| Failure::mir(&self.name, &self.text, &error))
+    }
+}
+
+/// Whether `path` is `-`, which stands for standard input or output.
+pub fn is_standard_stream(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+/// The name by which messages call the input at `path`.
+pub fn name_of(path: &Path) -> String {
+    if is_standard_stream(path) { "<stdin>".to_owned() } else { path.display().to_string() }
+}
+
+/// The bytes of the file at `path`, or of standard input for `-`, up to the size limit.
+pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    let read = || {
+        if is_standard_stream(path) {
+            return read_limited(io::stdin().lock(), 0);
+        }
+        let file = File::open(path)?;
+        let size = file.metadata()?.len();
+        read_limited(file, size)
+    };
+    read().map_err(|error| match error.kind() {
+        io::ErrorKind::IsADirectory => Failure::new("this is a folder, not a file")
+            .in_file(path.display())
+            .help(format!("name the files in it, as in `{}`", path.join("*.mir").display())),
+        io::ErrorKind::FileTooLarge => Failure::new(Cause::FileTooLarge)
+            .in_file(name_of(path))
+            .help(Cause::FileTooLarge.help().unwrap_or_default()),
+        _ => Failure::io("read", name_of(path), &error),
+    })
+}
+
+fn read_limited(source: impl Read, expected: u64) -> io::Result<Vec<u8>> {
+    const LIMIT: u64 = MAX_FILE_SIZE as u64;
+    if expected <= LIMIT {
+        let mut bytes = Vec::with_capacity(expected as usize);
+        if source.take(LIMIT + 1).read_to_end(&mut bytes)? <= MAX_FILE_SIZE {
+            return Ok(bytes);
+        }
+    }
+    Err(io::ErrorKind::FileTooLarge.into())
+}

@@ -1,0 +1,94 @@
+//! Writing results. A file is written whole or not at all.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use crate::failure::{Failure, Result};
+use crate::input::is_standard_stream;
+
+/// Bytes gathered for each write call.
+const BUFFER: usize = 32 << 10;
+
+/// Writes `content` to standard output, through a buffer.
+pub fn print(content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result {
+    buffered(io::stdout().lock(), content).map_err(|error| Failure::io("write", "<stdout>", &error))
+}
+
+/// Writes `content` to standard error, through a buffer.
+pub fn eprint(content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result {
+    buffered(io::stderr().lock(), content).map_err(|error| Failure::io("write", "<stderr>", &error))
+}
+
+/// Writes `content` to `path`, or to standard output for `-`, through a buffer.
+///
+/// An old file stays as it was until the new one is complete, so it may be the input.
+pub fn write(path: &Path, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result {
+    if is_standard_stream(path) {
+        return print(content);
+    }
+    write_file(path, content).map_err(|error| Failure::io("write", path.display(), &error))
+}
+
+fn buffered(
+    sink: impl Write,
+    content: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut out = BufWriter::with_capacity(BUFFER, sink);
+    content(&mut out)?;
+    out.flush()
+}
+
+fn write_file(
+    path: &Path,
+    content: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    let (path, permissions) = match destination(path)? {
+        Destination::Stream => return buffered(File::options().append(true).open(path)?, content),
+        Destination::File { path, permissions } => (path, permissions),
+    };
+    let folder = path.parent().unwrap_or(Path::new("."));
+    // Opened here, so that it gets the permissions of any new file and errors omit its name.
+    let mut draft = tempfile::Builder::new()
+        .prefix(".schedule-region-")
+        .make_in(folder, |path| File::create_new(path))?;
+    if let Some(permissions) = permissions {
+        draft.as_file().set_permissions(permissions)?;
+    }
+    buffered(draft.as_file_mut(), content)?;
+    draft.persist(path)?;
+    Ok(())
+}
+
+enum Destination {
+    /// A device, a pipe or an open descriptor. It cannot be replaced, only written to.
+    Stream,
+    /// The file at the end of any links, with its permissions if it exists.
+    File { path: PathBuf, permissions: Option<Permissions> },
+}
+
+fn destination(path: &Path) -> io::Result<Destination> {
+    const MOST_LINKS: usize = 40;
+    let mut path = path.to_owned();
+    for _ in 0..MOST_LINKS {
+        // `/dev/stdout` leads here. Behind it may be a file that the shell holds open.
+        if path.starts_with("/proc/self/fd") || path.starts_with("/dev/fd") {
+            return Ok(Destination::Stream);
+        }
+        let permissions = match fs::symlink_metadata(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            Err(error) => return Err(error),
+            Ok(found) if found.is_symlink() => {
+                path = path.with_file_name(fs::read_link(&path)?);
+                continue;
+            }
+            Ok(found) if !found.is_file() => return Ok(Destination::Stream),
+            Ok(found) if found.permissions().readonly() => {
+                return Err(io::Error::other("the file is read-only"));
+            }
+            Ok(found) => Some(found.permissions()),
+        };
+        return Ok(Destination::File { path, permissions });
+    }
+    Err(io::Error::other("too many levels of symbolic links"))
+}

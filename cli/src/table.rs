@@ -1,0 +1,71 @@
+//! Text in aligned columns.
+
+use std::borrow::Cow;
+use std::fmt::{self, Display};
+
+use unicode_width::UnicodeWidthStr;
+
+/// The side of its column that a cell keeps to.
+#[derive(Clone, Copy)]
+pub enum Align {
+    /// For words.
+    Left,
+    /// For numbers.
+    Right,
+}
+
+/// A table whose first row holds the headings. Each row is displayed with its line end.
+pub struct Table {
+    aligns: Vec<Align>,
+    rows: Vec<Vec<String>>,
+}
+
+impl Table {
+    /// A table with these columns.
+    pub fn new<'a>(columns: impl IntoIterator<Item = (&'a str, Align)>) -> Self {
+        let (headings, aligns): (Vec<_>, _) = columns.into_iter().unzip();
+        let mut table = Self { aligns, rows: Vec::new() };
+        table.row(headings);
+        table
+    }
+
+    /// Adds a row. It may have fewer cells than there are columns.
+    pub fn row(&mut self, cells: impl IntoIterator<Item = impl Display>) {
+        let cells = cells.into_iter().map(|cell| printable(&cell.to_string()).into_owned());
+        self.rows.push(cells.collect());
+    }
+}
+
+impl Display for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let widest = |column: usize| {
+            self.rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.width()).max()
+        };
+        let widths: Vec<usize> = (0..self.aligns.len()).map(|at| widest(at).unwrap_or(0)).collect();
+        for row in &self.rows {
+            let mut line = String::new();
+            for ((cell, width), align) in row.iter().zip(&widths).zip(&self.aligns) {
+                let padding = " ".repeat(width - cell.width());
+                line.extend(match align {
+                    Align::Left => [cell, &padding, "  "],
+                    Align::Right => [&padding, cell.as_str(), "  "],
+                });
+            }
+            writeln!(f, "{}", line.trim_end())?;
+        }
+        Ok(())
+    }
+}
+
+/// `text` with its control characters spelled out, so that an input cannot steer the terminal.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(char::is_control) {
+        return text.into();
+    }
+    let spell = |c: char| match c {
+        '\t' => " ".to_owned(),
+        _ if c.is_control() => c.escape_default().to_string(),
+        _ => c.to_string(),
+    };
+    text.chars().map(spell).collect::<String>().into()
+}
