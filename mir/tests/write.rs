@@ -133,6 +133,7 @@ fn a_trailer_from_triton_is_dropped() {
     let text = block("S_ENDPGM 0");
     let dump = format!("{text}---\n========== SCHEDULING DAG ==========\nname: x\n");
     assert_eq!(edited(&dump, |_| {}), text);
+    assert_eq!(common::error(&dump.replace("...\n---\n", "")).line, 6);
 }
 
 #[test]

@@ -259,19 +259,12 @@ impl Body<'_> {
         if !self.statement.opcode.bytes(self.text).starts_with(b"DBG_") {
             self.last_opcode = self.statement.opcode;
         }
-        let mut needs_repair = self.statement.mmra.is_some();
-        for token in &self.statement.operands {
-            match token {
-                Token::Block(number) => {
-                    self.edges.push(((!self.successors_given).then(|| self.open_block()), *number));
-                }
-                Token::Physical(register) if self.wave32 => {
-                    needs_repair |= repair::is_narrowed_vcc(self.text, &self.statement, register);
-                }
-                _ => {}
-            }
+        for &number in &self.statement.blocks {
+            self.edges.push(((!self.successors_given).then(|| self.open_block()), number));
         }
-        Ok(needs_repair)
+        let is_narrowed = |token: &Token| matches!(token, Token::Physical(register) if repair::is_narrowed_vcc(self.text, &self.statement, register));
+        Ok(self.statement.mmra.is_some()
+            || (self.wave32 && self.statement.operands.iter().any(is_narrowed)))
     }
 
     /// Refuses what llc printed too early, or did not finish printing.

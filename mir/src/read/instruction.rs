@@ -98,7 +98,7 @@ impl<'a> Instructions<'a> {
                     let template = template.of(self.text).trim_matches('"');
                     Arg::Assembly(asm_statements(&ir_module::unescape(template.as_bytes())))
                 }
-                Token::Symbol(_) | Token::Block(_) | Token::Other => Arg::Other,
+                Token::Symbol(_) | Token::Other => Arg::Other,
             };
             self.args.push(arg);
         }

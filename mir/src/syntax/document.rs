@@ -45,7 +45,8 @@ pub(crate) fn outline(text: &str) -> Result<Outline<'_>, Fault> {
     }
     let mut outline = Outline { ir: &text[..0], functions: Vec::new(), end: text.len() };
     let mut position = text.len() - text.trim_start_matches('\u{feff}').len();
-    let mut after_function = position;
+    // Where the last function's `...` ends. Only there can a trailer start.
+    let mut closed = None;
     while position < text.len() {
         let line = &text[position..line_end(text, position)];
         let marker = is_marker(line);
@@ -59,11 +60,11 @@ pub(crate) fn outline(text: &str) -> Result<Outline<'_>, Fault> {
             position = end;
         } else if marker || content.is_empty() || content.starts_with('#') || is_directive(line) {
             position += line.len() + 1;
-            if line.starts_with("...") {
-                after_function = position.min(text.len());
+            if line.starts_with("...") && !outline.functions.is_empty() {
+                closed = Some(position);
             }
-        } else if line.starts_with(TRAILER_RULE) && !outline.functions.is_empty() {
-            outline.end = after_function;
+        } else if let Some(end) = closed.filter(|_| line.starts_with(TRAILER_RULE)) {
+            outline.end = end;
             break;
         } else {
             let document = function(text, position).map_err(|fault| {
@@ -75,7 +76,7 @@ pub(crate) fn outline(text: &str) -> Result<Outline<'_>, Fault> {
                 }
             })?;
             position = document.span.end();
-            after_function = position;
+            closed = None;
             outline.functions.push(document);
         }
     }
@@ -109,7 +110,7 @@ fn function(text: &str, start: usize) -> Result<Document<'_>, Fault> {
     let mut position = start;
     while position < text.len() {
         let line = &text[position..line_end(text, position)];
-        if is_marker(line) || (position > start && line.starts_with(TRAILER_RULE)) {
+        if is_marker(line) {
             break;
         }
         if line.trim_ascii_start().starts_with('#') {

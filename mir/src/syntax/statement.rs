@@ -25,8 +25,7 @@ pub(crate) enum Token {
     Virtual(Register),
     Physical(Register),
     Immediate(i64),
-    /// The number of a block.
-    Block(Span),
+
     /// Fixed slots are negative.
     StackSlot(i32),
     RegisterMask,
@@ -42,6 +41,8 @@ pub(crate) struct Statement {
     pub no_fp_except: bool,
     /// In LLVM's order, results first.
     pub operands: Vec<Token>,
+    /// The number of each block among them.
+    pub blocks: Vec<Span>,
     /// `mmra !N`, with the comma that goes when it goes.
     pub mmra: Option<Span>,
     /// `debug-instr-number N`, with the comma that goes when it goes.
@@ -58,6 +59,7 @@ impl Statement {
     /// Reads the instruction at `cursor`, and stops at a line end, a comment or a brace.
     pub fn lex(&mut self, cursor: &mut Cursor<'_>) -> Result<(), Fault> {
         self.operands.clear();
+        self.blocks.clear();
         self.memory.clear();
         (self.mmra, self.instr_number, self.location) = (None, None, None);
         self.results(cursor)?;
@@ -128,6 +130,7 @@ impl Statement {
             b'0'..=b'9' | b'-' => return self.immediate(cursor),
             b'%' if is_reference(&cursor.rest()[1..]) => return self.reference(cursor),
             b'%' | b'$' => OperandFlags::empty(),
+            b'i' if self.common_implicit(cursor) => return Ok(()),
             _ => {
                 let flags = register_flags(cursor);
                 let lone_underscore = || { *cursor }.identifier() == Span::new(start, start + 1);
@@ -138,6 +141,29 @@ impl Statement {
             }
         };
         self.register(cursor, start, flags)
+    }
+
+    /// A short way through the two operands that most instructions end with.
+    #[inline]
+    fn common_implicit(&mut self, cursor: &mut Cursor<'_>) -> bool {
+        let start = cursor.at;
+        let Some([text @ .., b',' | b'\n']) = cursor.rest().first_chunk::<15>() else {
+            return false;
+        };
+        if text != b"implicit $exec" && text != b"implicit $mode" {
+            return false;
+        }
+        cursor.at += text.len();
+        let (name, none) = (cursor.since(start + "implicit ".len()), Span::point(cursor.at));
+        let (start, flags) = (start as u32, OperandFlags::IMPLICIT);
+        self.operands.push(Token::Physical(Register {
+            start,
+            flags,
+            name,
+            subreg: none,
+            class: none,
+        }));
+        true
     }
 
     #[inline]
@@ -185,7 +211,8 @@ impl Statement {
     /// An operand that starts with `%` and is no register.
     fn reference(&mut self, cursor: &mut Cursor<'_>) -> Result<(), Fault> {
         let token = if cursor.eat(b"%bb.") {
-            Token::Block(cursor.take_while(|byte| byte.is_ascii_digit()))
+            self.blocks.push(cursor.take_while(|byte| byte.is_ascii_digit()));
+            Token::Other
         } else if cursor.eat(b"%stack.") {
             Token::StackSlot(cursor.number().unwrap_or(0) as i32)
         } else if cursor.eat(b"%fixed-stack.") {
