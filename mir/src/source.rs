@@ -2,9 +2,10 @@
 
 use std::sync::OnceLock;
 
+use memchr::memmem;
 use rustc_hash::FxHashMap;
 
-use crate::syntax::cursor::Span;
+use crate::syntax::cursor::{Span, line_end};
 use crate::syntax::ir_module::unescape;
 
 /// Lines are counted ahead for every this many bytes.
@@ -73,9 +74,14 @@ impl<'a> Source<'a> {
             return Some(value);
         }
         let metadata = self.metadata.get_or_init(|| {
-            let lines = self.ir.lines().map(str::trim_ascii_start);
-            let nodes = lines.filter_map(|line| {
-                let (number, node) = line.strip_prefix('!')?.split_once(" = ")?;
+            // Searching for the module's indentation and a `!` passes over functions without a stop.
+            let first =
+                self.ir.lines().find(|line| !line.trim_ascii().is_empty()).unwrap_or_default();
+            let start = format!("\n{}!", &first[..first.len() - first.trim_ascii_start().len()]);
+            let nodes = memmem::find_iter(self.ir.as_bytes(), &start).filter_map(|at| {
+                let line = &self.ir[at + start.len()..line_end(self.ir, at + 1)];
+                let (number, node) = line.split_once('=')?;
+                let (number, node) = (number.trim_ascii(), node.trim_ascii());
                 Some((number.parse().ok()?, Span::locate(self.text, node)))
             });
             nodes.collect()

@@ -62,7 +62,7 @@ impl<'a> NameMap<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn get_or_insert(&mut self, name: Name<'a>, value: u32) -> u32 {
         match name {
             Name::Number(number) if (number as usize) < self.dense_limit => {
