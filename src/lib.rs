@@ -1,5 +1,6 @@
 //! An instruction scheduler for AMD GPUs, driven by register pressure.
 
+pub mod llc;
 mod mir_text;
 
 pub use mir_text::{MirError, ScheduledModule, schedule_mir};

@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgAction, Args};
+use wavesched::llc::Llc;
 use wavesched::mir::{MirFunction, Module, TargetOptions};
 use wavesched::scheduler::{Effort, Objective, Options, Strategy};
 
@@ -126,6 +127,23 @@ where
     T: FromStr<Err = String> + Copy + Send + Sync + 'static,
 {
     PossibleValuesParser::new(all.iter().copied().map(name)).try_map(|text| text.parse())
+}
+
+// Which llc to run.
+#[derive(Args)]
+#[command(next_help_heading = "LLVM")]
+pub struct LlcArgs {
+    /// The llc to run [default: llc-22 or llc on the PATH]
+    #[arg(long, value_name = "PATH")]
+    pub llc: Option<PathBuf>,
+}
+
+impl LlcArgs {
+    /// The llc that was named or found, set up for the target.
+    pub fn llc(&self, target: &TargetArgs) -> Result<Llc> {
+        let llc = self.llc.as_ref().map_or_else(Llc::find, |path| Ok(Llc::at(path)));
+        Ok(llc.map_err(Failure::llc)?.with_target(target.options()))
+    }
 }
 
 // Threads and logs. Every command takes these.

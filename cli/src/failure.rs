@@ -6,6 +6,8 @@ use std::process::ExitCode;
 
 use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
+use wavesched::llc;
+use wavesched::mir::Cause;
 
 use crate::table::printable;
 
@@ -58,6 +60,26 @@ impl Failure {
             excerpt: Excerpt::new(text, error),
             help: error.help().map(str::to_owned),
         }))
+    }
+
+    /// A fault of a whole input, with the reader's own advice.
+    pub fn because(cause: &Cause) -> Self {
+        cause.help().into_iter().fold(Self::new(cause), Self::help)
+    }
+
+    /// A run of llc that gave no result.
+    pub fn llc(error: llc::Error) -> Self {
+        // llc reads a pipe, and the place names the file.
+        let failure = Self::new(error.to_string().replace("<stdin>:", "line "));
+        match error {
+            llc::Error::NotFound | llc::Error::Start { .. } => failure
+                .help("install LLVM 22 (Debian's `llvm-22`), or give its llc with `--llc PATH`"),
+            llc::Error::Target(cause) => Self::because(&cause),
+            llc::Error::OtherGpu { .. } => {
+                failure.help("leave out `--mcpu`, or compile the source for that GPU")
+            }
+            _ => failure,
+        }
     }
 
     /// Names the file at fault, unless a place is known already.

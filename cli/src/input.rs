@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use wavesched::llc::Llc;
 use wavesched::mir::{Cause, MAX_FILE_SIZE, Module};
 
 use crate::args::TargetArgs;
@@ -19,6 +20,13 @@ impl Input {
     /// Reads the file at `path`, or standard input for `-`.
     pub fn read(path: &Path) -> Result<Self> {
         Self::from_bytes(name_of(path), read_bytes(path)?)
+    }
+
+    /// The MIR that `llc` makes of `ir`, the LLVM IR that was read from `path`.
+    pub fn compile(path: &Path, ir: &[u8], llc: &Llc) -> Result<Self> {
+        let name = name_of(path);
+        let text = llc.to_mir(ir).map_err(|error| Failure::llc(error).in_file(&name))?;
+        Ok(Self { name: format!("{name} (as MIR)"), text })
     }
 
     /// Takes bytes that have been read already.
@@ -52,6 +60,11 @@ pub fn is_standard_stream(path: &Path) -> bool {
     path.as_os_str() == "-"
 }
 
+/// Whether the name of `path` says that it holds LLVM IR, as text or bitcode.
+pub fn is_ir(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "ll" || extension == "bc")
+}
+
 /// The name by which messages call the input at `path`.
 pub fn name_of(path: &Path) -> String {
     if is_standard_stream(path) { "<stdin>".to_owned() } else { path.display().to_string() }
@@ -71,9 +84,9 @@ pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
         io::ErrorKind::IsADirectory => Failure::new("this is a folder, not a file")
             .in_file(path.display())
             .help(format!("name the files in it, as in `{}`", path.join("*.mir").display())),
-        io::ErrorKind::FileTooLarge => Failure::new(Cause::FileTooLarge)
-            .in_file(name_of(path))
-            .help(Cause::FileTooLarge.help().unwrap_or_default()),
+        io::ErrorKind::FileTooLarge => {
+            Failure::because(&Cause::FileTooLarge).in_file(name_of(path))
+        }
         _ => Failure::io("read", name_of(path), &error),
     })
 }

@@ -1,32 +1,33 @@
 //! The main command: schedules files, writes them, and says what was gained.
 
-mod destinations;
+mod file;
+mod jobs;
 mod summary;
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use tracing::info_span;
-use wavesched::ScheduledModule;
 use wavesched::scheduler::Scheduler;
 
-use crate::args::{SchedulingArgs, SelectionArgs, TargetArgs};
+use crate::args::{LlcArgs, SchedulingArgs, SelectionArgs, TargetArgs};
 use crate::failure::{Failure, Result};
-use crate::input::{self, Input};
-use crate::{output, progress};
-use summary::{FileSummary, FunctionSummary};
+use crate::{input, output, progress};
+use jobs::Format;
+use summary::FileSummary;
 
 pub const EXAMPLES: &str = "\
 Examples:
   schedule-region k.mir                      Show what scheduling would gain
   schedule-region k.mir -o out.mir           Schedule MIR from llc -stop-before=machine-scheduler
   schedule-region k.mir -o k.mir --waves 4   Aim at four waves, and replace the input
+  schedule-region k.ll -o k.s                Compile LLVM IR to assembly in one step, with llc
   schedule-region dump/* --out-dir swapped   Schedule many files in parallel";
 
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
-    /// MIR files, or - for standard input
+    /// MIR, LLVM IR named .ll or .bc, or - for MIR on standard input
     #[arg(value_name = "FILE", required = true)]
     inputs: Vec<PathBuf>,
     /// Write the result here, or to standard output for -; without it, only the table is printed
@@ -35,6 +36,9 @@ pub struct Args {
     /// Write each result into this folder, under the name of its input
     #[arg(long, value_name = "FOLDER", conflicts_with = "output")]
     out_dir: Option<PathBuf>,
+    /// What to write [default: by the ending of -o; else mir for MIR, and asm for LLVM IR]
+    #[arg(long, value_name = "FORMAT")]
+    emit: Option<Format>,
     /// Print JSON in place of the table
     #[arg(long)]
     json: bool,
@@ -44,15 +48,17 @@ pub struct Args {
     selection: SelectionArgs,
     #[command(flatten)]
     target: TargetArgs,
+    #[command(flatten)]
+    llc: LlcArgs,
 }
 
 pub fn run(args: &Args) -> Result {
-    let jobs = destinations::plan(args)?;
+    let jobs = jobs::plan(args)?;
     let scheduler = Scheduler::new(args.scheduling.options(&args.selection));
-    let files = progress::map(&jobs, "files", |(path, destination)| {
-        let name = input::name_of(path);
+    let files = progress::map(&jobs, "files", |job| {
+        let name = input::name_of(job.input);
         let _span = info_span!("file", file = name).entered();
-        let functions = schedule(args, &scheduler, path, destination.as_deref());
+        let functions = file::schedule(args, &scheduler, job);
         FileSummary { functions: functions.map_err(|failure| failure.in_file(&name)), name }
     });
 
@@ -73,21 +79,4 @@ pub fn run(args: &Args) -> Result {
             Err(Failure::new(format!("{failed} of {all} files were not scheduled")))
         }
     }
-}
-
-fn schedule(
-    args: &Args,
-    scheduler: &Scheduler,
-    path: &Path,
-    destination: Option<&Path>,
-) -> Result<Vec<FunctionSummary>> {
-    let input = Input::read(path)?;
-    let module = input.parse(&args.target)?;
-    args.selection.functions(&module).map_err(|failure| failure.in_file(input.name()))?;
-    let scheduled =
-        ScheduledModule::new(&module, scheduler, |function| args.selection.has_function(function))?;
-    if let Some(destination) = destination {
-        output::write(destination, |mut out| scheduled.write(&mut out))?;
-    }
-    Ok(scheduled.outcomes().map(FunctionSummary::new).collect())
 }

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use serde_json::{Value, json};
+use wavesched::llc::Usage;
 use wavesched::mir::MirFunction;
 use wavesched::scheduler::{Figures, Obstacle, Outcome, Reason};
 
@@ -29,6 +30,14 @@ pub struct FunctionSummary {
     /// Regions, each with the fewest vector registers that any order of it needs.
     proved: Vec<(usize, u32)>,
     unknown_opcodes: Vec<String>,
+    /// What llc made of it, if llc ran.
+    pub compiled: Option<Compiled>,
+}
+
+/// What LLVM's allocator gave a function after LLVM's schedule and after ours.
+pub struct Compiled {
+    pub llvm: Usage,
+    pub ours: Usage,
 }
 
 impl FunctionSummary {
@@ -45,6 +54,7 @@ impl FunctionSummary {
             regions: outcome.regions.len(),
             proved: regions.filter_map(|(at, region)| Some((at, region.proved_least?))).collect(),
             unknown_opcodes: function.unknown_opcodes().iter().map(|&name| name.into()).collect(),
+            compiled: None,
         }
     }
 
@@ -61,18 +71,11 @@ impl FunctionSummary {
             ("spilled SGPRs", Right),
             ("cycles", Right),
         ]);
-        for (label, figures) in [("  before", &self.before), ("  after", &self.after)] {
-            table.row([
-                label.to_owned(),
-                figures.waves.to_string(),
-                figures.limiter.to_string(),
-                figures.vgprs.to_string(),
-                figures.agprs.to_string(),
-                figures.sgprs.to_string(),
-                figures.spilled_vgprs.to_string(),
-                figures.spilled_sgprs.to_string(),
-                whole(figures.cycles).to_string(),
-            ]);
+        table.row(forecast_row("  before", &self.before));
+        table.row(forecast_row("  after", &self.after));
+        if let Some(compiled) = &self.compiled {
+            table.row(compiled_row("  llc, its own order", &compiled.llvm));
+            table.row(compiled_row("  llc, our order", &compiled.ours));
         }
         write!(out, "{table}  Result: {}", self.reason)?;
         match self.rematerialized {
@@ -115,8 +118,25 @@ impl FunctionSummary {
             "regions": self.regions,
             "proved_least": proved.collect::<Value>(),
             "unknown_opcodes": self.unknown_opcodes,
+            "compiled": self.compiled.as_ref().map(|Compiled { llvm, ours }| {
+                json!({"llvm": usage_json(llvm), "wavesched": usage_json(ours)})
+            }),
         })
     }
+}
+
+fn forecast_row(label: &str, figures: &Figures) -> impl Iterator<Item = String> {
+    let &Figures { vgprs, agprs, sgprs, spilled_vgprs, spilled_sgprs, .. } = figures;
+    let registers = [vgprs, agprs, sgprs, spilled_vgprs, spilled_sgprs].map(|n| n.to_string());
+    let start = [label.to_owned(), figures.waves.to_string(), figures.limiter.to_string()];
+    start.into_iter().chain(registers).chain([whole(figures.cycles).to_string()])
+}
+
+fn compiled_row(label: &str, usage: &Usage) -> impl Iterator<Item = String> {
+    let &Usage { waves, vgprs, agprs, sgprs, spilled_vgprs, spilled_sgprs, .. } = usage;
+    let registers = [vgprs, agprs, sgprs, spilled_vgprs, spilled_sgprs].map(|n| n.to_string());
+    let waves = waves.map_or("-".to_owned(), |waves| waves.to_string());
+    [label.to_owned(), waves, String::new()].into_iter().chain(registers)
 }
 
 fn whole(cycles: f64) -> u64 {
@@ -136,16 +156,28 @@ fn figures_json(figures: &Figures) -> Value {
     })
 }
 
+fn usage_json(usage: &Usage) -> Value {
+    json!({
+        "waves": usage.waves,
+        "vgprs": usage.vgprs,
+        "agprs": usage.agprs,
+        "sgprs": usage.sgprs,
+        "spilled_vgprs": usage.spilled_vgprs,
+        "spilled_sgprs": usage.spilled_sgprs,
+    })
+}
+
 /// Prints a table for each function that was scheduled.
 pub fn table(files: &[FileSummary], out: &mut dyn Write) -> io::Result<()> {
     for file in files {
         file.functions.iter().flatten().try_for_each(|function| function.print(&file.name, out))?;
     }
-    if files.iter().any(|file| file.functions.is_ok()) {
-        writeln!(
-            out,
-            "Figures are forecasts of register allocation. Cycles are modelled, not timed."
-        )?;
+    let functions = || files.iter().flat_map(|file| file.functions.iter().flatten());
+    if functions().next().is_some() {
+        writeln!(out, "Before and after are forecasts, and cycles are modelled, not timed.")?;
+    }
+    if functions().any(|function| function.compiled.is_some()) {
+        writeln!(out, "The llc rows are real. Their SGPRs include those that the hardware adds.")?;
     }
     Ok(())
 }

@@ -1,0 +1,77 @@
+//! The target flags of a run. Without `-mcpu`, llc works out some figures for gfx700 whatever
+//! the functions say, and without a triple it compiles for the host.
+
+use memchr::memmem;
+use wavesched_amdgpu::Gpu;
+use wavesched_mir::{Cause, TargetOptions};
+
+use super::Error;
+
+pub(super) fn is_bitcode(input: &[u8]) -> bool {
+    input.starts_with(b"BC\xC0\xDE")
+}
+
+/// The flags for `text`, which is LLVM IR or MIR.
+pub(super) fn flags(text: &[u8], options: &TargetOptions) -> Result<Vec<String>, Error> {
+    let own_triple = quoted_after(text, "target triple");
+    let triple = options.mtriple.as_deref().or(own_triple).unwrap_or("amdgcn-amd-amdhsa");
+    if !triple.starts_with("amdg") {
+        return Err(Cause::OtherTarget(triple.to_owned()).into());
+    }
+    let cpu = match (quoted_after(text, "\"target-cpu\""), options.mcpu.as_deref()) {
+        (Some(own), Some(asked)) if own != asked => {
+            return Err(Error::OtherGpu { own: own.to_owned(), asked: asked.to_owned() });
+        }
+        (None, None) if options.mtriple.is_none() => return Err(Cause::NoTarget.into()),
+        (own, asked) => own.or(asked),
+    };
+    // llc ignores a GPU that it does not know, and then crashes.
+    Gpu::new(triple, cpu.unwrap_or_default(), "")
+        .map_err(|error| Cause::BadTarget(error.to_string()))?;
+    let flags = [("mtriple", Some(triple)), ("mcpu", cpu), ("mattr", options.mattr.as_deref())];
+    Ok(flags.into_iter().filter_map(|(flag, value)| Some(format!("-{flag}={}", value?))).collect())
+}
+
+/// The value of the first `key = "value"` that is neither empty nor in a comment.
+fn quoted_after<'a>(text: &'a [u8], key: &str) -> Option<&'a str> {
+    memmem::find_iter(text, key).find_map(|at| {
+        let line = &text[memchr::memrchr(b'\n', &text[..at]).unwrap_or(0)..at];
+        let rest = text[at + key.len()..].trim_ascii_start().strip_prefix(b"=")?;
+        let value = rest.trim_ascii_start().strip_prefix(b"\"")?.split(|&c| c == b'"').next()?;
+        let commented = matches!(line.trim_ascii_start().first(), Some(b';' | b'#'));
+        str::from_utf8(value).ok().filter(|value| !value.is_empty() && !commented)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const IR: &[u8] = b"; \"target-cpu\"=\"gfx900\"\ntarget triple = \"amdgcn--amdpal\"\n\
+        attributes #0 = { \"target-cpu\"=\"gfx1100\" }";
+
+    fn for_gpu(name: &str) -> TargetOptions {
+        TargetOptions { mcpu: Some(name.into()), ..TargetOptions::default() }
+    }
+
+    #[test]
+    fn the_files_own_target_is_passed_on() {
+        let flags = flags(IR, &TargetOptions::default()).unwrap();
+        assert_eq!(flags, ["-mtriple=amdgcn--amdpal", "-mcpu=gfx1100"]);
+    }
+
+    #[test]
+    fn a_file_without_a_triple_is_not_compiled_for_the_host() {
+        let flags = flags(b"", &for_gpu("gfx942")).unwrap();
+        assert_eq!(flags, ["-mtriple=amdgcn-amd-amdhsa", "-mcpu=gfx942"]);
+    }
+
+    #[test]
+    fn no_gpu_or_two_are_refused() {
+        assert!(matches!(
+            flags(b"", &TargetOptions::default()),
+            Err(Error::Target(Cause::NoTarget))
+        ));
+        assert!(matches!(flags(IR, &for_gpu("gfx942")), Err(Error::OtherGpu { .. })));
+    }
+}
