@@ -177,3 +177,31 @@ fn preferred_registers_go_into_the_list() {
     let out = write(&module, &[Edit { preferred: &preferred, ..Edit::new(code) }]);
     assert_eq!(out, function(hinted, body));
 }
+
+#[test]
+#[ignore = "needs llc-22"]
+fn llc_compiles_a_copy_and_follows_its_hint() {
+    let module = parse(include_str!("data/kernel.mir"));
+    let mir = &module.functions()[0];
+    let mut code = mir.function().clone();
+    let find = |opcode| code.insts(ENTRY).iter().position(|&inst| mir.opcode_name(inst) == opcode);
+    let place = find("V_AND_B32_e64").unwrap();
+    let (original, reader) = (code.insts(ENTRY)[place], code.insts(ENTRY)[place + 1]);
+    let copy = code.copy_inst(original);
+    let reg = code.copy_reg(code.operands(original)[0].reg);
+    code.operands_mut(copy)[0].reg = reg;
+    code.operands_mut(reader)[1].reg = reg;
+    code.insts_mut(ENTRY)[place] = copy;
+    let preferred = [(reg, code.machine().vector.first_unit.unwrap() + 17)];
+    let path = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("hinted.mir");
+    let text = write(&module, &[Edit { preferred: &preferred, ..Edit::new(&code) }]);
+    std::fs::write(&path, text).unwrap();
+
+    let resume = ["-start-before=machine-scheduler", "-enable-misched=false"];
+    let mut llc = std::process::Command::new("llc-22");
+    llc.args(resume).args(["-mcpu=gfx1100", "-verify-machineinstrs", "-o", "-"]).arg(path);
+    let output = llc.output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let assembly = String::from_utf8(output.stdout).unwrap();
+    assert!(assembly.contains("v_and_b32_e32 v17,"), "{assembly}");
+}

@@ -67,18 +67,8 @@ impl Statement {
         self.end = cursor.at;
         let mut next = cursor.blanks();
         while !ends_operands(next) {
-            // About half of all operands are modifiers of one digit.
-            if let [digit @ b'0'..=b'9', b',', ..] = cursor.rest() {
-                self.operands.push(Token::Immediate((digit - b'0').into()));
-                cursor.at += 1;
-            } else {
-                self.operand(cursor, next)?;
-            }
+            self.operand(cursor, next)?;
             self.end = cursor.at;
-            if let &[b',', b' ', first @ (b'%' | b'0'..=b'9' | b'i'), ..] = cursor.rest() {
-                (cursor.at, next) = (cursor.at + 2, first);
-                continue;
-            }
             next = cursor.blanks();
             if next == b',' {
                 cursor.at += 1;
