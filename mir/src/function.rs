@@ -8,7 +8,7 @@ use wavesched_ir::{Block, Function, Inst, Reg};
 
 use crate::read::registers::Registers;
 use crate::source::{Source, SourceLocation};
-use crate::syntax::cursor::{Cursor, Span};
+use crate::syntax::cursor::{Cursor, Span, line_start};
 use crate::syntax::statement::Statement;
 
 #[derive(Clone, Copy, Debug)]
@@ -19,6 +19,14 @@ pub(crate) struct InstText {
     pub code: Span,
     /// Whether it holds something that llc prints and cannot read.
     pub needs_repair: bool,
+}
+
+impl InstText {
+    /// The line break and the indentation before its first token.
+    pub fn lead(&self, text: &str) -> Span {
+        let above = &text[..line_start(text, self.code.start()) - 1];
+        Span::new(above.strip_suffix('\r').unwrap_or(above).len(), self.code.start())
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -91,6 +99,11 @@ impl<'a> MirFunction<'a> {
     /// The number that llc gives `reg`: it counts first mentions, the `registers:` list first.
     pub fn reg_number(&self, reg: Reg) -> u32 {
         self.registers.number(reg)
+    }
+
+    /// The number that llc gives the first register that a pass adds.
+    pub fn next_reg_number(&self) -> u32 {
+        self.registers.numbers().1
     }
 
     /// The label of `block` as written, such as `bb.2` or `bb.0.entry`.

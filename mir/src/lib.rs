@@ -27,6 +27,7 @@
 //! ```
 
 mod error;
+mod form;
 mod function;
 mod read;
 mod source;

@@ -1,9 +1,11 @@
 //! Tracks pressure from the top down, in the present order or a tentative one.
 
-use wavesched_ir::{Dag, Function, Inst, InstFlags, Lanes, Liveness, Node, OperandFlags, Reg};
+use wavesched_ir::{
+    Block, Dag, Function, Inst, InstFlags, Lanes, Liveness, Node, OperandFlags, Reg,
+};
 
 use crate::live::{Draft, Ledger};
-use crate::{LiveLanes, Pressure};
+use crate::{Invalid, LiveLanes, Pressure};
 
 /// Crosses instructions from above. Dying inputs still count while the results are written, so its
 /// peaks can be higher than those of the [`UpwardTracker`](crate::UpwardTracker).
@@ -66,6 +68,11 @@ impl<'a> DownwardTracker<'a> {
     /// What is live here.
     pub fn live(&self) -> &LiveLanes<'a> {
         &self.live
+    }
+
+    /// Checks that the tracker agrees with liveness above `position` in `block`.
+    pub fn validate(&self, block: Block, position: usize) -> Result<(), Invalid> {
+        self.live.validate(&LiveLanes::at(self.function, self.liveness, block, position))
     }
 
     /// The pressure here.

@@ -13,6 +13,8 @@ pub struct LiveLanes<'a> {
     /// Every register that may have a live lane, so that clearing need not visit the rest.
     listed: Vec<Reg>,
     is_listed: Vec<bool>,
+    /// Whether registers that are not listed may be live too.
+    is_partial: bool,
     pressure: Pressure,
 }
 
@@ -25,6 +27,7 @@ impl<'a> LiveLanes<'a> {
             lanes: vec![Lanes::NONE; count],
             listed: Vec::new(),
             is_listed: vec![false; count],
+            is_partial: false,
             pressure: Pressure::default(),
         }
     }
@@ -65,6 +68,7 @@ impl<'a> LiveLanes<'a> {
     /// Makes the set hold `live` and nothing else.
     pub fn reset(&mut self, live: impl IntoIterator<Item = (Reg, Lanes)>) {
         self.reset_to_part([], Pressure::default());
+        self.is_partial = false;
         live.into_iter().for_each(|(reg, lanes)| self.set(reg, lanes));
     }
 
@@ -78,12 +82,17 @@ impl<'a> LiveLanes<'a> {
         for reg in self.listed.drain(..) {
             (self.lanes[reg.index()], self.is_listed[reg.index()]) = (Lanes::NONE, false);
         }
-        self.pressure = pressure;
+        (self.pressure, self.is_partial) = (pressure, true);
         for (reg, lanes) in part {
             if !self.is_listed[reg.index()] {
                 self.assume(reg, lanes);
             }
         }
+    }
+
+    /// Whether [`get`](Self::get) tells the truth about `reg`.
+    pub(crate) fn knows(&self, reg: Reg) -> bool {
+        !self.is_partial || self.is_listed[reg.index()]
     }
 
     #[inline]

@@ -1,9 +1,9 @@
 //! Tracks pressure from the bottom up, over any legal order.
 
-use wavesched_ir::{Function, Inst, InstFlags, Lanes, Liveness, OperandFlags, Reg, Region};
+use wavesched_ir::{Block, Function, Inst, InstFlags, Lanes, Liveness, OperandFlags, Reg, Region};
 
 use crate::live::{Draft, Ledger};
-use crate::{LiveLanes, Pressure};
+use crate::{Invalid, LiveLanes, Pressure};
 
 /// Crosses instructions from below. A result may share a register with a dying input, unless it is
 /// an early clobber.
@@ -54,6 +54,11 @@ impl<'a> UpwardTracker<'a> {
     /// What is live here.
     pub fn live(&self) -> &LiveLanes<'a> {
         &self.live
+    }
+
+    /// Checks that the tracker agrees with liveness above `position` in `block`.
+    pub fn validate(&self, block: Block, position: usize) -> Result<(), Invalid> {
+        self.live.validate(&LiveLanes::at(self.function, self.liveness, block, position))
     }
 
     /// The pressure here.

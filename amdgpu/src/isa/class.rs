@@ -2,6 +2,7 @@
 
 use wavesched_ir::{Bank, Lanes, RegClass};
 
+use super::SubReg;
 use super::facts::{ABSENT, ClassFacts};
 use super::names::{Names, built, names};
 
@@ -102,6 +103,29 @@ impl Class {
             CLASSES.partition_point(|class| u32::from(class.bits) < (high - shift) * LANE_BITS);
         let class = (wide_enough..CLASSES.len()).map(|id| Self(id as u16)).find(fits)?;
         (class != self || shift != 0).then_some((class, shift))
+    }
+
+    /// The sub-registers that make up `lanes`: again and again the widest that fits what is left.
+    pub fn cover(self, mut lanes: Lanes) -> Vec<SubReg> {
+        // The tables have no pieces for rare classes. The most general of their shape stands in.
+        let has_pieces = |class: &Self| class.facts().relations[1] < class.facts().relations[2];
+        let shape = |class: Self| (class.facts().bits, class.facts().flags);
+        let alike =
+            (0..CLASSES.len() as u16).map(Self).filter(|other| shape(*other) == shape(self));
+        let class = [self].into_iter().chain(alike).find(has_pieces).unwrap_or(self);
+        let exists = |part: Lanes| {
+            part.covered() == 1 && part != self.reg_class().lanes && part.0.count_ones() == 2
+                || class.piece(part).is_some_and(|[_, tightest]| tightest.is_some())
+        };
+        let widest = || {
+            let fitting = SubReg::all().filter(|sub| lanes.contains(sub.lanes()));
+            let sub = fitting
+                .filter(|sub| exists(sub.lanes()))
+                .min_by_key(|sub| sub.lanes().0.count_zeros())?;
+            lanes &= !sub.lanes();
+            Some(sub)
+        };
+        std::iter::from_fn(widest).collect()
     }
 
     #[inline]

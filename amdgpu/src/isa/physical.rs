@@ -66,6 +66,32 @@ impl PhysReg {
         self.first..self.first + self.count
     }
 
+    /// LLVM 22's number for the register that covers `units`, for those that loads read.
+    pub fn number_of(units: Range<u16>) -> Option<u32> {
+        const SPECIALS: [(&str, u32); 7] = [
+            ("exec", 2),
+            ("flat_scr", 5),
+            ("fp_reg", 14),
+            ("private_rsrc_reg", 18),
+            ("sp_reg", 22),
+            ("vcc", 45),
+            ("m0", 323),
+        ];
+        let within = |file: Range<u16>| u32::from(units.start - file.start);
+        match (SGPRS.contains(&units.start), VGPRS.contains(&units.start), units.len()) {
+            (true, _, 1) => Some(324 + within(SGPRS)),
+            (true, _, 2) => Some(7675 + within(SGPRS) / 2),
+            (true, _, 4) => Some(7754 + within(SGPRS) / 4),
+            (true, _, 8) => Some(7857 + within(SGPRS) / 4),
+            (_, true, 1) => Some(486 + within(VGPRS)),
+            (_, true, 2) => Some(8059 + within(VGPRS)),
+            _ => {
+                let covers = |name| Self::special(name).is_some_and(|reg| reg.units() == units);
+                SPECIALS.into_iter().find(|special| covers(special.0)).map(|special| special.1)
+            }
+        }
+    }
+
     /// The entry of [`IMPLICIT_REGISTERS`] at `index`. Only the first three are pairs.
     pub(crate) const fn implicit(index: u16) -> Self {
         Self { first: 2 * index, count: if index < 3 { 2 } else { 1 } }

@@ -26,6 +26,11 @@ impl SubReg {
         LANES.iter().position(|&known| known == lanes.0).map(|index| Self(index as u16))
     }
 
+    /// Every part but the whole, in LLVM's order.
+    pub(crate) fn all() -> impl Iterator<Item = Self> {
+        (1..LANES.len() as u16).map(Self)
+    }
+
     /// Its name in MIR.
     pub fn name(self) -> &'static str {
         NAMES.name(self.0)

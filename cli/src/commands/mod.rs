@@ -1,6 +1,11 @@
 //! The command line, and one module for each thing that it does.
 
+mod check;
 mod completions;
+mod form_clauses;
+mod pass;
+mod pressure;
+mod rewrite_partial_regs;
 mod schedule;
 
 use clap::{Parser, Subcommand};
@@ -30,6 +35,14 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Print the register pressure at each instruction, as LLVM counts it
+    Pressure(pressure::Args),
+    /// Say whether one file is a legal schedule of another
+    Check(check::Args),
+    /// Keep the inputs of each run of loads live to its end, as XNACK needs
+    FormClauses(form_clauses::Args),
+    /// Shrink registers that are only ever used in pieces
+    RewritePartialRegs(rewrite_partial_regs::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
 }
@@ -41,6 +54,10 @@ impl Cli {
         let log = logging::start(self.run.verbose, self.run.log.as_deref())?;
         let result = match &self.command {
             None => schedule::run(&self.schedule),
+            Some(Command::Pressure(args)) => pressure::run(args),
+            Some(Command::Check(args)) => check::run(args),
+            Some(Command::FormClauses(args)) => form_clauses::run(args),
+            Some(Command::RewritePartialRegs(args)) => rewrite_partial_regs::run(args),
             Some(Command::Completions(args)) => completions::run(args),
         };
         result.and(log.finish())

@@ -99,7 +99,7 @@ pub(crate) struct Registers<'a> {
     by_name: NameMap<'a>,
     pub regs: Vec<RegText>,
     entries: OnceLock<Vec<Entry>>,
-    numbers: OnceLock<Vec<u32>>,
+    numbers: OnceLock<(Vec<u32>, u32)>,
 }
 
 impl<'a> Registers<'a> {
@@ -173,7 +173,12 @@ impl<'a> Registers<'a> {
 
     /// The number that llc gives `reg` when it reads the file.
     pub fn number(&self, reg: Reg) -> u32 {
-        let numbers = self.numbers.get_or_init(|| {
+        self.numbers().0[reg.index()]
+    }
+
+    /// llc's number for each register, and the first that it has not given out.
+    pub fn numbers(&self) -> &(Vec<u32>, u32) {
+        self.numbers.get_or_init(|| {
             let dense_limit = self.by_name.dense_limit;
             let mut seen = NameMap { dense: Vec::new(), dense_limit, sparse: FxHashMap::default() };
             let mut numbers = vec![0; self.regs.len()];
@@ -186,9 +191,8 @@ impl<'a> Registers<'a> {
                     next += 1;
                 }
             }
-            numbers
-        });
-        numbers[reg.index()]
+            (numbers, next)
+        })
     }
 
     /// `count` numbers that name no register yet.

@@ -7,11 +7,11 @@ use wavesched_ir::{Function, Inst, Operand, OperandFlags};
 
 use crate::MirFunction;
 use crate::function::InstText;
-use crate::syntax::cursor::{Cursor, Span, line_start};
+use crate::syntax::cursor::{Cursor, Span};
 use crate::syntax::statement::{Register, Statement, Token, register_flag};
 use crate::write::names::Names;
 use crate::write::output::Output;
-use crate::write::{invalid, repair};
+use crate::write::{invalid, kill, repair, subreg_suffix};
 
 /// The flags that an edit may change, in the order in which llc prints them.
 const LIVENESS: [(OperandFlags, &str); 3] = [
@@ -35,6 +35,8 @@ pub(super) struct InstWriter<'a> {
     text: &'a str,
     pub names: Names<'a>,
     statement: Statement,
+    /// The last instruction written that the input has.
+    last: Option<&'a InstText>,
     /// By operand tag.
     changes: Vec<Change>,
     /// The new text, which stands for the input up to `position`.
@@ -50,6 +52,7 @@ impl<'a> InstWriter<'a> {
             text: parsed.source.text,
             names: Names::new(parsed, edited),
             statement: Statement::default(),
+            last: None,
             changes: Vec::new(),
             line: String::new(),
             position: 0,
@@ -60,8 +63,11 @@ impl<'a> InstWriter<'a> {
     pub fn write(&mut self, inst: Inst, out: &mut Output<'_, impl Write>) -> io::Result<()> {
         let origin = self.edited.origin(inst);
         let Some(source) = self.parsed.insts.get(origin.index()) else {
-            return Err(invalid("an instruction is not a copy of one that was read"));
+            self.line.clear();
+            kill::append(self.parsed, self.edited, inst, self.last, &self.names, &mut self.line)?;
+            return out.put(&self.line);
         };
+        self.last = Some(source);
         let (before, operands) = (&self.parsed.function, self.edited.operands(inst));
         if inst == origin
             && !source.needs_repair
@@ -96,8 +102,7 @@ impl<'a> InstWriter<'a> {
         self.line.clear();
         self.position = source.lines.start();
         if is_copy {
-            let above = &self.text[..line_start(self.text, source.code.start()) - 1];
-            self.position = above.strip_suffix('\r').unwrap_or(above).len();
+            self.position = source.lead(self.text).start();
         }
         let mut statement = std::mem::take(&mut self.statement);
         let mut cursor = Cursor::new(self.text, source.code);
@@ -147,6 +152,11 @@ impl<'a> InstWriter<'a> {
         if new.reg != old.reg {
             self.cut(token.name);
             self.names.append_name(new.reg, &mut self.line);
+        }
+        let part = |operand: Operand| (operand.lanes, operand.flags & OperandFlags::PARTIAL);
+        if part(new) != part(old) {
+            self.cut(Span::new(token.name.end(), token.subreg.end()));
+            self.line.extend(subreg_suffix(&new)?);
         }
         if self.names.needs_class(&new) || (new.reg != old.reg && !token.class.is_empty()) {
             let class = Class::of(self.edited.class(new.reg));

@@ -1,6 +1,7 @@
 //! Writes a module back, with only those bytes changed that an edit calls for.
 
 mod instruction;
+mod kill;
 mod names;
 mod output;
 mod preferred;
@@ -8,7 +9,8 @@ pub(crate) mod repair;
 
 use std::io::{self, Write};
 
-use wavesched_ir::{Function, Reg};
+use wavesched_amdgpu::SubReg;
+use wavesched_ir::{Function, Operand, OperandFlags, Reg};
 
 use crate::syntax::cursor::Span;
 use crate::{MirFunction, Module};
@@ -19,7 +21,8 @@ use output::Output;
 #[derive(Clone, Copy, Debug)]
 pub struct Edit<'a> {
     /// The function that was read, or a clone of it. In a clone, instructions may have been moved,
-    /// dropped or copied, operands renamed, and `UNDEF`, `DEAD` and `KILLED` flags changed.
+    /// dropped or copied, `KILL`s added, operands renamed or given other lanes, and `UNDEF`, `DEAD`
+    /// and `KILLED` flags changed.
     pub function: &'a Function,
     /// A new value for the `occupancy` field, if the function has one.
     pub occupancy: Option<u32>,
@@ -83,6 +86,15 @@ fn function(
 
 fn replace(fields: &[(Span, String)], out: &mut Output<'_, impl Write>) -> io::Result<()> {
     fields.iter().try_for_each(|(span, text)| out.cut(*span).and_then(|()| out.put(text)))
+}
+
+/// What follows a register's name to say which part `operand` names.
+fn subreg_suffix(operand: &Operand) -> io::Result<[&'static str; 2]> {
+    if !operand.flags.contains(OperandFlags::PARTIAL) {
+        return Ok([""; 2]);
+    }
+    let sub = SubReg::with_lanes(operand.lanes);
+    Ok([".", sub.ok_or_else(|| invalid("an operand's lanes are no sub-register"))?.name()])
 }
 
 fn invalid(message: &'static str) -> io::Error {

@@ -1,0 +1,162 @@
+//! Says whether one MIR file is a legal schedule of another.
+//!
+//! The second file is turned into an edited clone of the first, which the scheduler's checker judges.
+
+mod names;
+mod pairing;
+mod side;
+mod values;
+
+use std::cell::RefCell;
+use std::fmt;
+
+use wavesched_ir::{Block, Inst};
+use wavesched_mir::{MirFunction, Module};
+use wavesched_scheduler::Fault;
+
+use pairing::Pairing;
+use side::Side;
+
+/// How a legal schedule of one function differs from it.
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+pub struct Changes {
+    /// The instructions that no longer follow the one that they followed.
+    pub moved: usize,
+    /// The values that were sunk or recomputed.
+    pub recomputed: usize,
+}
+
+/// Why a file is not a legal schedule of another.
+#[derive(Clone, PartialEq, Eq, Debug)]
+pub struct Illegal {
+    /// The place and the cause. It calls instructions `[1]`, `[2]` and so on.
+    pub cause: String,
+    /// Those instructions, in that order.
+    pub insts: Vec<Cited>,
+}
+
+/// An instruction that an [`Illegal`] speaks of.
+#[derive(Clone, PartialEq, Eq, Debug)]
+pub struct Cited {
+    /// Its line in the first file.
+    pub before: Option<usize>,
+    /// Its line in the second.
+    pub after: Option<usize>,
+    /// Its text, from the first file that has it. A bundle shows only its header.
+    pub text: String,
+}
+
+impl fmt::Display for Illegal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.cause)?;
+        for (number, Cited { before, after, text }) in (1..).zip(&self.insts) {
+            let lines = [("before", before), ("after", after)].into_iter();
+            let lines: Vec<_> = lines
+                .filter_map(|(file, line)| Some(format!("line {} {file}", (*line)?)))
+                .collect();
+            write!(f, "\n  [{number}] {}: {text}", lines.join(", "))?;
+        }
+        Ok(())
+    }
+}
+
+impl std::error::Error for Illegal {}
+
+impl Illegal {
+    fn new(cause: String) -> Self {
+        Self { cause, insts: Vec::new() }
+    }
+}
+
+/// Checks that each function of `after` is a legal schedule of the one in `before`, and returns the
+/// changes of each. Registers may have other names, and values may have been sunk or recomputed.
+///
+/// ```
+/// use wavesched::mir::{Module, TargetOptions};
+///
+/// let target = TargetOptions::default();
+/// let text = std::fs::read_to_string("kernels/gemm-gfx942.mir")?;
+/// let scheduled = wavesched::schedule_mir(&text, &target, &Default::default())?;
+/// let changes = wavesched::check_mir(&Module::parse(&text, &target)?, &Module::parse(&scheduled, &target)?)?;
+/// assert!(changes[0].moved > 0);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn check_mir(before: &Module<'_>, after: &Module<'_>) -> Result<Vec<Changes>, Illegal> {
+    let (old, new) = (before.functions(), after.functions());
+    let name = |function: Option<&MirFunction<'_>>| {
+        function.map_or("no function".to_owned(), |function| format!("`{}`", function.name()))
+    };
+    let mut names = (0..old.len().max(new.len())).map(|at| (name(old.get(at)), name(new.get(at))));
+    if let Some((old, new)) = names.find(|(old, new)| old != new) {
+        return Err(Illegal::new(format!("there is {new} where there was {old}")));
+    }
+    old.iter().zip(new).map(|(old, new)| check_function(old, new)).collect()
+}
+
+fn check_function(old: &MirFunction<'_>, new: &MirFunction<'_>) -> Result<Changes, Illegal> {
+    let (before, after) = (old.function(), new.function());
+    let differs = |what: &str| Err(Illegal::new(format!("in `{}`: {what}", old.name())));
+    if old.gpu().name() != new.gpu().name() {
+        return differs(&format!("the GPU was {}, and is {}", old.gpu().name(), new.gpu().name()));
+    }
+    if before.blocks().len() != after.blocks().len()
+        || before.blocks().any(|block| before.successors(block) != after.successors(block))
+    {
+        return differs("the blocks or their successors differ");
+    }
+    // Any naming under which the check passes proves the point. If none does, the one that pairs
+    // the most instructions is taken to be what the user meant.
+    let (old, new) = Side::both(old, new);
+    let mut best: Option<(usize, Illegal)> = None;
+    for naming in names::NAMINGS {
+        let pairing = Pairing::new(&old, &new, naming(&old, &new));
+        let illegal = match pairing.edited() {
+            Err((block, stranger)) => unpaired(&old, &new, block, stranger),
+            Ok(edited) => match wavesched_scheduler::check(before, &edited) {
+                Ok(()) => return Ok(pairing.changes()),
+                Err(fault) => broken(&old, &new, &pairing, &fault),
+            },
+        };
+        if best.as_ref().is_none_or(|(paired, _)| pairing.paired() > *paired) {
+            best = Some((pairing.paired(), illegal));
+        }
+    }
+    Err(best.expect("there are namings").1)
+}
+
+fn place(side: &Side<'_>, block: Block) -> String {
+    format!("in `{}`, {}", side.parsed.name(), side.parsed.block_label(block))
+}
+
+fn header(side: &Side<'_>, inst: Inst) -> String {
+    side.parsed.inst_text(inst).lines().next().unwrap_or_default().to_owned()
+}
+
+fn unpaired(old: &Side<'_>, new: &Side<'_>, block: Block, inst: Inst) -> Illegal {
+    let after = Some(new.parsed.inst_line(inst));
+    Illegal {
+        cause: format!("{}: [1] is new, changed or from another block", place(old, block)),
+        insts: vec![Cited { before: None, after, text: header(new, inst) }],
+    }
+}
+
+fn broken(old: &Side<'_>, new: &Side<'_>, pairing: &Pairing<'_>, fault: &Fault) -> Illegal {
+    let cited = RefCell::new(Vec::new());
+    let cite = |inst: Inst| {
+        let mut cited = cited.borrow_mut();
+        if !cited.contains(&inst) {
+            cited.push(inst);
+        }
+        format!("[{}]", 1 + cited.iter().take_while(|&&other| other != inst).count())
+    };
+    let cause = fault.describe(cite, |reg| old.parsed.reg_name(reg).to_owned());
+    let describe = |inst| Cited {
+        before: Some(old.parsed.inst_line(inst)),
+        after: pairing.counterpart(inst).map(|now| new.parsed.inst_line(now)),
+        text: header(old, inst),
+    };
+    Illegal {
+        cause: format!("{}: {cause}", place(old, fault.block)),
+        insts: cited.into_inner().into_iter().map(describe).collect(),
+    }
+}
