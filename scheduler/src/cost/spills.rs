@@ -6,7 +6,7 @@ use wavesched_ir::{Bank, Block, ControlFlow, Function, Layout, Liveness, Machine
 use super::{Allocation, Timeline};
 
 /// The allocator undoes most fragmentation by splitting values before it spills any.
-const OVERFLOW_PER_SPILL: u32 = 3;
+const OVERFLOW_PER_SPILL: u32 = 1;
 /// Reloads come just before their readers, and about this many share one wait.
 const RELOADS_PER_WAIT: f64 = 3.0;
 

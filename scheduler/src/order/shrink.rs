@@ -54,6 +54,7 @@ pub(crate) fn shrink(
     let input: Vec<Node> = problem.dag.nodes().collect();
     let mut best = (input.clone(), problem.height(&input, limit));
     let enough = enough.max(problem.floor());
+    debug!(nodes = input.len(), vgprs = best.1.peak.vectors() / 2, floor = problem.floor().vectors() / 2, limit = limit.vectors() / 2, "shrink");
     let recipes = match effort {
         Effort::Fast => 2,
         Effort::Default | Effort::Max => RECIPES.len(),

@@ -98,6 +98,8 @@ impl<'a> Stage<'a> {
         let (timeline, stalls) = self.timeline(layout);
         let ranges = LiveRanges::new(self.function, &self.liveness, &self.dwords, layout);
         let allocation = Allocation::new(self.function, layout, &ranges);
+        let excess = allocation.excess.iter().max();
+        tracing::debug!(excess, overflow = allocation.overflow, stalled = timeline.stalled, "trial allocation");
         let spills = Spills::new(self.function, &self.liveness, self.flow, layout, &allocation);
         Forecast {
             figures: Figures::new(self.machine(), &allocation, &spills, &timeline),
