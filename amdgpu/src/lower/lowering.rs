@@ -222,6 +222,10 @@ impl Lowering {
         if inst.contains(InstFlags::WIDENS_MASK) && only_narrows(facts.role, args) {
             inst = (inst - InstFlags::WIDENS_MASK) | InstFlags::NARROWS_MASK;
         }
+        // The copy that saves the mask before a branch claims to write it only so that it stays put.
+        if facts.role == Role::Copy && matches!(args.first(), Some(Arg::Virtual(..))) {
+            inst -= InstFlags::WIDENS_MASK;
+        }
         inst
     }
 
