@@ -3,6 +3,7 @@
 //! A schedule is a value until the end: [`Scheduler::run`] weighs candidates for a whole function,
 //! checks the best, and returns it as an edited copy.
 
+mod allocation;
 mod check;
 mod commit;
 mod cost;

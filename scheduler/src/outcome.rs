@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use wavesched_ir::{Function, Limiter};
+use wavesched_ir::{Function, Limiter, Reg};
 
 use crate::Figures;
 
@@ -23,6 +23,9 @@ pub struct Outcome {
     pub regions: Vec<RegionOutcome>,
     /// The number of values that were sunk or recomputed.
     pub rematerialized: usize,
+    /// Hints for LLVM's allocator, without which it would need more registers than `after` says:
+    /// registers, each with the first physical unit that it should get. Mostly there are none.
+    pub preferred: Vec<(Reg, u16)>,
     /// What stands in the way, if a wave count was asked for and missed.
     pub obstacle: Option<Obstacle>,
 }

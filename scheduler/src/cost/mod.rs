@@ -1,16 +1,18 @@
 //! What a schedule of a whole function will cost: registers once allocated, spills, and cycles.
 
-mod allocation;
+
 mod crossings;
-mod file;
+
 mod spills;
 mod timeline;
 
-pub(crate) use allocation::Allocation;
+
 pub(crate) use crossings::Crossings;
 pub(crate) use spills::Spills;
 pub(crate) use timeline::Timeline;
 use wavesched_ir::{Limiter, Machine};
+
+use crate::allocation::Allocation;
 
 /// The forecast for one schedule of a function.
 #[derive(Clone, Copy, PartialEq, Debug)]

@@ -3,10 +3,9 @@
 use rustc_hash::FxHashMap;
 use wavesched_ir::{Bank, Block, ControlFlow, Function, Layout, Liveness, Machine, Unit};
 
-use super::{Allocation, Timeline};
+use super::Timeline;
+use crate::allocation::Allocation;
 
-/// The allocator undoes most fragmentation by splitting values before it spills any.
-const OVERFLOW_PER_SPILL: u32 = 1;
 /// Reloads come just before their readers, and about this many share one wait.
 const RELOADS_PER_WAIT: f64 = 3.0;
 
@@ -16,6 +15,8 @@ pub(crate) struct Spills {
     pub(crate) scalars: u32,
     /// Reloads of vector registers, weighted by loop depth.
     reloads: f64,
+    /// Likewise, moves back from accumulators.
+    moves: f64,
 }
 
 impl Spills {
@@ -28,9 +29,7 @@ impl Spills {
     ) -> Self {
         let scalars = allocation.live_scalars.saturating_sub(function.machine().scalar.allocatable);
         let peak = allocation.excess.iter().copied().max().unwrap_or(0);
-        let fragmented =
-            allocation.overflow.saturating_sub(peak.max(0) as u32).div_ceil(OVERFLOW_PER_SPILL);
-        let vectors = peak.max(0) as u32 + fragmented;
+        let vectors = allocation.overflow.max(peak.max(0) as u32);
         if vectors == 0 {
             return Self { scalars, ..Self::default() };
         }
@@ -60,13 +59,15 @@ impl Spills {
             let idle: u32 = idle.map(|(_, lanes)| lanes.covered()).sum();
             reloads += flow.weight(header) * f64::from((excess as u32).saturating_sub(idle));
         }
-        Self { vectors, scalars, reloads }
+        let parked = allocation.parked.min(vectors);
+        let moves = reloads * f64::from(parked) / f64::from(vectors);
+        Self { vectors: vectors - parked, scalars, reloads: reloads - moves, moves }
     }
 
     /// `timeline` with the stores and reloads in it.
     pub(crate) fn added_to(&self, machine: &Machine, timeline: &Timeline) -> Timeline {
         let (spill, mut total) = (machine.spill, *timeline);
-        let (accesses, lane_moves) = (2.0 * self.reloads, 2.0 * f64::from(self.scalars));
+        let (accesses, lane_moves) = (2.0 * self.reloads, 2.0 * (f64::from(self.scalars) + self.moves));
         total.issuing += (accesses + lane_moves) * f64::from(spill.issue);
         total.stalled += self.reloads / RELOADS_PER_WAIT * f64::from(spill.latency);
         total.busy[spill.unit as usize] += accesses * f64::from(spill.busy);

@@ -59,7 +59,7 @@ pub(super) fn finish(
         .waves
         .filter(|&asked| asked > after.waves)
         .map(|asked| obstacle(search, after, asked));
-    Ok(Outcome { function, before, after, reason, regions, rematerialized, obstacle })
+    Ok(Outcome { function, before, after, reason, regions, rematerialized, preferred: leader.arrangement.preferred, obstacle })
 }
 
 fn obstacle(search: &Search<'_>, after: Figures, asked: u32) -> Obstacle {

@@ -20,7 +20,7 @@ impl Scheduler {
         }
         // Real latencies vary more than modelled ones, and waves absorb that. So twice the waves
         // count as this much faster, and a wave is given up only for a clear gain.
-        let wave_worth = super::knob("WAVE", 0.1);
+        let wave_worth = super::knob("WAVE", 0.05);
         // Spills also cost scratch memory and its bandwidth, which the cycles of one SIMD leave out.
         let spill_worth = super::knob("SPILL", 0.03);
         let waves = f64::from(figures.waves.min(self.options.waves.unwrap_or(u32::MAX)).max(1));

@@ -85,7 +85,7 @@ pub(crate) fn run(scheduler: &Scheduler, function: &Function) -> Result<Outcome,
     if let Some(&region) = options.regions.iter().flatten().find(|&&region| region >= count) {
         return Err(Error::NoSuchRegion { region, count });
     }
-    let input = stage.forecast(&stage.layout);
+    let input = stage.forecast(&stage.layout, None);
     let before = input.figures;
     let mut search = Search::new(
         &stage,
@@ -130,7 +130,7 @@ pub(crate) fn run(scheduler: &Scheduler, function: &Function) -> Result<Outcome,
         let figures = if arrangement.layout == stage.layout {
             before
         } else {
-            stage.forecast(&arrangement.layout).figures
+            stage.forecast(&arrangement.layout, None).figures
         };
         race.consider(&arrangement, figures);
     }

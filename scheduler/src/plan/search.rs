@@ -8,6 +8,7 @@ use wavesched_ir::DagBuilder;
 
 use super::slot::{Brief, Slot};
 use super::stage::{Arrangement, Forecast, Stage};
+use crate::allocation::Goal;
 use crate::cost::Timeline;
 use crate::order::Demand;
 use crate::{CustomStrategy, Effort, Error, parallel};
@@ -177,7 +178,7 @@ impl<'a> Search<'a> {
     /// The weighted stall cycles that change the time at `waves` waves by a thousandth.
     fn negligible_stall(&self, waves: u32) -> f64 {
         let share =
-            super::knob("NEGLIGIBLE", 0.001) / if self.effort == Effort::Max { 10.0 } else { 1.0 };
+            super::knob("NEGLIGIBLE", 0.0005) / if self.effort == Effort::Max { 10.0 } else { 1.0 };
         let (timeline, step) = (self.timeline, self.timeline.issuing.max(1.0) / 16.0);
         let slope = (timeline.with_stalls(timeline.stalled + step).cycles(waves)
             / timeline.cycles(waves))
@@ -215,7 +216,9 @@ impl<'a> Search<'a> {
             if round > 0 && previous == arrangement.layout {
                 break;
             }
-            let forecast = stage.forecast(&arrangement.layout);
+            let goal = Goal { registers: budget.vgprs, packings: super::knob("PACK", 6.0) as u32 };
+            let mut forecast = stage.forecast(&arrangement.layout, Some(goal));
+            arrangement.preferred = std::mem::take(&mut forecast.allocation.preferred);
             consider(&arrangement, &forecast);
             if forecast.figures.waves >= waves && forecast.figures.spilled_vgprs == 0 {
                 return true;

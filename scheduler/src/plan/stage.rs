@@ -3,11 +3,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use wavesched_ir::{ControlFlow, Dwords, Function, Layout, Liveness, Machine, Region};
+use wavesched_ir::{ControlFlow, Dwords, Function, Layout, Liveness, Machine, Reg, Region};
 use wavesched_pressure::{LiveRanges, RegionPressure, region_pressures};
 
 use crate::Figures;
-use crate::cost::{Allocation, Crossings, Spills, Timeline};
+use crate::allocation::{Allocation, Goal};
+use crate::cost::{ Crossings, Spills, Timeline};
 
 pub(super) struct Stage<'a> {
     pub(super) function: &'a Function,
@@ -28,6 +29,8 @@ pub(super) struct Arrangement {
     pub(super) layout: Layout,
     /// What made each region's order, unless it is the input's.
     pub(super) sources: Vec<Option<Arc<str>>>,
+    /// The allocation hints that go with it.
+    pub(super) preferred: Vec<(Reg, u16)>,
 }
 
 /// What an arrangement would cost.
@@ -37,7 +40,7 @@ pub(super) struct Forecast {
     pub(super) timeline: Timeline,
     /// Each region's stalls, not weighted.
     pub(super) stalls: Vec<u32>,
-    allocation: Allocation,
+    pub(super) allocation: Allocation,
     ranges: LiveRanges,
 }
 
@@ -66,7 +69,7 @@ impl<'a> Stage<'a> {
     }
 
     pub(super) fn input(&self) -> Arrangement {
-        Arrangement { layout: self.layout.clone(), sources: vec![None; self.regions.len()] }
+        Arrangement { layout: self.layout.clone(), sources: vec![None; self.regions.len()], preferred: Vec::new() }
     }
 
     pub(super) fn weight(&self, region: usize) -> f64 {
@@ -94,10 +97,10 @@ impl<'a> Stage<'a> {
         (timeline, stalls)
     }
 
-    pub(super) fn forecast(&self, layout: &Layout) -> Forecast {
+    pub(super) fn forecast(&self, layout: &Layout, goal: Option<Goal>) -> Forecast {
         let (timeline, stalls) = self.timeline(layout);
         let ranges = LiveRanges::new(self.function, &self.liveness, &self.dwords, layout);
-        let allocation = Allocation::new(self.function, layout, &ranges);
+        let allocation = Allocation::new(self.function, layout, &ranges, goal);
         let excess = allocation.excess.iter().max();
         tracing::debug!(excess, overflow = allocation.overflow, stalled = timeline.stalled, "trial allocation");
         let spills = Spills::new(self.function, &self.liveness, self.flow, layout, &allocation);

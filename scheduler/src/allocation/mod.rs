@@ -1,0 +1,104 @@
+//! A trial allocation.
+//!
+//! Live registers are not allocated registers: tuples need whole, aligned runs. LLVM's allocator
+//! gives each value the lowest registers that are free, widest class first, so doing the same
+//! foresees how many it will take. Where that is too many, hints can steer it to a tighter packing.
+
+mod file;
+mod placement;
+mod queue;
+mod steer;
+
+use std::ops::Range;
+
+use wavesched_ir::{Function, Layout, Reg};
+use wavesched_pressure::LiveRanges;
+
+use placement::Placement;
+use queue::Queue;
+
+/// A number of vector registers to fit in, and how many other packings to try for it.
+#[derive(Clone, Copy)]
+pub(crate) struct Goal {
+    pub(crate) registers: u32,
+    pub(crate) packings: u32,
+}
+
+/// Where the vector registers land.
+pub(crate) struct Allocation {
+    pub(crate) sgprs: u32,
+    pub(crate) vgprs: u32,
+    pub(crate) agprs: u32,
+    /// The most scalars live at once.
+    pub(crate) live_scalars: u32,
+    /// For each gap, the live dwords of the tightest vector bank less the room in it.
+    pub(crate) excess: Vec<i32>,
+    /// How far the placement runs past the registers that may be allocated.
+    pub(crate) overflow: u32,
+    /// How much of the overflow can be parked in free accumulators.
+    pub(crate) parked: u32,
+    /// The hints that lead the allocator to this placement, if it needs any.
+    pub(crate) preferred: Vec<(Reg, u16)>,
+    placement: Placement,
+    accumulators_start: u32,
+}
+
+impl Allocation {
+    pub(crate) fn new(function: &Function, layout: &Layout, ranges: &LiveRanges, goal: Option<Goal>) -> Self {
+        let machine = function.machine();
+        let (live_scalars, live_vectors, mut excess) = live_counts(function, layout, ranges);
+        let spill_holders = live_scalars.saturating_sub(machine.scalar.allocatable).div_ceil(machine.wave_size);
+        excess.iter_mut().for_each(|excess| *excess += spill_holders as i32);
+        let room = machine.vector.allocatable.saturating_sub(spill_holders);
+        let queue = Queue::new(function, layout, ranges, room, live_vectors);
+        let mut placement = queue.place(&queue.order);
+        let mut preferred = Vec::new();
+        if let Some(Goal { registers, packings }) = goal {
+            let beside = if machine.unified { placement.used[1] } else { 0 };
+            let limit = registers.saturating_sub(spill_holders + beside).min(room);
+            if (live_vectors..placement.used[0]).contains(&limit)
+                && let Some(tighter) = steer::tighten(&queue, &placement, limit, packings)
+            {
+                preferred = steer::hints(&queue, &tighter);
+                placement = tighter;
+            }
+        }
+        let [vectors, accumulators] = placement.used;
+        let parked = vectors.saturating_sub(room).min(machine.accumulators.saturating_sub(accumulators));
+        Self {
+            sgprs: live_scalars.next_multiple_of(2).min(machine.scalar.allocatable),
+            vgprs: vectors.min(room) + spill_holders,
+            agprs: accumulators.min(machine.accumulators) + parked,
+            live_scalars,
+            excess,
+            overflow: vectors.saturating_sub(room) + accumulators.saturating_sub(machine.accumulators),
+            parked,
+            preferred,
+            placement,
+            accumulators_start: if machine.unified { vectors.min(room).next_multiple_of(4) } else { 0 },
+        }
+    }
+
+    /// The gaps of each dword that was placed beyond the first `limit` registers, and by how much.
+    pub(crate) fn beyond<'a>(&'a self, ranges: &'a LiveRanges, limit: u32) -> impl Iterator<Item = (Range<usize>, u32)> {
+        ranges.all().iter().filter_map(move |segment| {
+            let (bank, first) = self.placement.of(segment.reg)?;
+            let top = bank as u32 * self.accumulators_start + first + u32::from(segment.first + segment.count);
+            (top > limit).then(|| (segment.gaps(), top - limit))
+        })
+    }
+}
+
+/// The most scalars and the most of either vector bank live at once, and the excess at each gap.
+fn live_counts(function: &Function, layout: &Layout, ranges: &LiveRanges) -> (u32, u32, Vec<i32>) {
+    let machine = function.machine();
+    let (first, second) = (machine.vector.allocatable as i32, machine.accumulators as i32);
+    let mut most = (0, 0);
+    let excess = ranges.profile(function, layout).map(|[scalars, vectors, accumulators, either]| {
+        most = (most.0.max(scalars), most.1.max(vectors + either).max(accumulators));
+        let both = vectors + accumulators + either - first - second;
+        (vectors - first).max(both).max(if second > 0 { accumulators - second } else { both })
+    });
+    let excess = excess.collect();
+    (most.0 as u32, most.1 as u32, excess)
+}
