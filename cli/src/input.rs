@@ -73,14 +73,22 @@ pub fn name_of(path: &Path) -> String {
 /// The bytes of the file at `path`, or of standard input for `-`, up to the size limit.
 pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     let read = || {
-        if is_standard_stream(path) {
-            return read_limited(io::stdin().lock(), 0);
-        }
-        let file = File::open(path)?;
-        let size = file.metadata()?.len();
-        read_limited(file, size)
+        let mut bytes = Vec::new();
+        let beyond = MAX_FILE_SIZE as u64 + 1;
+        let size = if is_standard_stream(path) {
+            io::stdin().take(beyond).read_to_end(&mut bytes)?
+        } else {
+            let mut file = File::open(path)?;
+            match file.metadata()?.len() {
+                // Pipes and devices do not tell their size.
+                0 => file.take(beyond).read_to_end(&mut bytes)?,
+                size if size < beyond => file.read_to_end(&mut bytes)?,
+                _ => usize::MAX,
+            }
+        };
+        if size <= MAX_FILE_SIZE { Ok(bytes) } else { Err(io::ErrorKind::FileTooLarge.into()) }
     };
-    read().map_err(|error| match error.kind() {
+    read().map_err(|error: io::Error| match error.kind() {
         io::ErrorKind::IsADirectory => Failure::new("this is a folder, not a file")
             .in_file(path.display())
             .help(format!("name the files in it, as in `{}`", path.join("*.mir").display())),
@@ -89,15 +97,4 @@ pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
         }
         _ => Failure::io("read", name_of(path), &error),
     })
-}
-
-fn read_limited(source: impl Read, expected: u64) -> io::Result<Vec<u8>> {
-    const LIMIT: u64 = MAX_FILE_SIZE as u64;
-    if expected <= LIMIT {
-        let mut bytes = Vec::with_capacity(expected as usize);
-        if source.take(LIMIT + 1).read_to_end(&mut bytes)? <= MAX_FILE_SIZE {
-            return Ok(bytes);
-        }
-    }
-    Err(io::ErrorKind::FileTooLarge.into())
 }

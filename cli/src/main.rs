@@ -7,6 +7,8 @@ mod input;
 mod logging;
 mod output;
 mod progress;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod startup;
 mod table;
 
 use std::process::ExitCode;
@@ -16,6 +18,8 @@ use clap::Parser;
 use commands::Cli;
 
 fn main() -> ExitCode {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    startup::prepare_heap();
     match Cli::parse().run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => failure.report(),

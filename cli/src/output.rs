@@ -1,6 +1,6 @@
 //! Writing results. A file is written whole or not at all.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File, Metadata};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
@@ -8,7 +8,7 @@ use crate::failure::{Failure, Result};
 use crate::input::is_standard_stream;
 
 /// Bytes gathered for each write call.
-const BUFFER: usize = 32 << 10;
+const BUFFER: usize = 128 << 10;
 
 /// Writes `content` to standard output, through a buffer.
 pub fn print(content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result {
@@ -24,10 +24,21 @@ pub fn eprint(content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result 
 ///
 /// An old file stays as it was until the new one is complete, so it may be the input.
 pub fn write(path: &Path, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result {
+    write_from(None, path, content)
+}
+
+/// As [`write`], for a result that can be made again from the file `source`.
+///
+/// Unless it replaces `source`, the disk is not waited for.
+pub fn write_from(
+    source: Option<&Path>,
+    path: &Path,
+    content: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result {
     if is_standard_stream(path) {
         return print(content);
     }
-    write_file(path, content).map_err(|error| Failure::io("write", path.display(), &error))
+    write_file(source, path, content).map_err(|error| Failure::io("write", path.display(), &error))
 }
 
 fn buffered(
@@ -40,31 +51,53 @@ fn buffered(
 }
 
 fn write_file(
+    source: Option<&Path>,
     path: &Path,
     content: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> io::Result<()> {
-    let (path, permissions) = match destination(path)? {
+    let (path, old) = match destination(path)? {
         Destination::Stream => return buffered(File::options().append(true).open(path)?, content),
-        Destination::File { path, permissions } => (path, permissions),
+        Destination::File { path, old } => (path, old),
     };
     let folder = path.parent().unwrap_or(Path::new("."));
     // Opened here, so that it gets the permissions of any new file and errors omit its name.
     let mut draft = tempfile::Builder::new()
         .prefix(".schedule-region-")
         .make_in(folder, |path| File::create_new(path))?;
-    if let Some(permissions) = permissions {
-        draft.as_file().set_permissions(permissions)?;
+    if let Some(old) = &old {
+        draft.as_file().set_permissions(old.permissions())?;
     }
     buffered(draft.as_file_mut(), content)?;
-    draft.persist(path)?;
+    if !source.zip(old).is_some_and(|(source, old)| swap(draft.path(), &path, &old, source)) {
+        draft.persist(path)?;
+    }
     Ok(())
+}
+
+/// Exchanges the draft with the `old` file at `path`, unless that is the source. Says if it did.
+///
+/// This is as atomic as a rename. But to guard against power loss, ext4 starts writing to the disk
+/// within a rename over a file, and that takes a quarter of a typical run.
+#[cfg(target_os = "linux")]
+fn swap(draft: &Path, path: &Path, old: &Metadata, source: &Path) -> bool {
+    use rustix::fs::{CWD, RenameFlags, renameat_with};
+    use std::os::unix::fs::MetadataExt;
+
+    let is_other = |source: Metadata| (source.dev(), source.ino()) != (old.dev(), old.ino());
+    fs::metadata(source).is_ok_and(is_other)
+        && renameat_with(CWD, draft, CWD, path, RenameFlags::EXCHANGE).is_ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn swap(_draft: &Path, _path: &Path, _old: &Metadata, _source: &Path) -> bool {
+    false
 }
 
 enum Destination {
     /// A device, a pipe or an open descriptor. It cannot be replaced, only written to.
     Stream,
-    /// The file at the end of any links, with its permissions if it exists.
-    File { path: PathBuf, permissions: Option<Permissions> },
+    /// The file at the end of any links, and what is there now.
+    File { path: PathBuf, old: Option<Metadata> },
 }
 
 fn destination(path: &Path) -> io::Result<Destination> {
@@ -75,7 +108,7 @@ fn destination(path: &Path) -> io::Result<Destination> {
         if path.starts_with("/proc/self/fd") || path.starts_with("/dev/fd") {
             return Ok(Destination::Stream);
         }
-        let permissions = match fs::symlink_metadata(&path) {
+        let old = match fs::symlink_metadata(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
             Err(error) => return Err(error),
             Ok(found) if found.is_symlink() => {
@@ -86,9 +119,9 @@ fn destination(path: &Path) -> io::Result<Destination> {
             Ok(found) if found.permissions().readonly() => {
                 return Err(io::Error::other("the file is read-only"));
             }
-            Ok(found) => Some(found.permissions()),
+            Ok(found) => Some(found),
         };
-        return Ok(Destination::File { path, permissions });
+        return Ok(Destination::File { path, old });
     }
     Err(io::Error::other("too many levels of symbolic links"))
 }

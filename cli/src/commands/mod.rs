@@ -34,6 +34,7 @@ pub struct Cli {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Print the register pressure at each instruction, as LLVM counts it
     Pressure(pressure::Args),

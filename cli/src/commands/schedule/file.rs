@@ -29,7 +29,7 @@ pub fn schedule(args: &Args, scheduler: &Scheduler, job: &Job<'_>) -> Result<Vec
         return compile(args, job, ir.as_deref(), &module, &scheduled);
     }
     if let Some(path) = &job.output {
-        output::write(path, |mut out| scheduled.write(&mut out))?;
+        output::write_from(Some(job.input), path, |mut out| scheduled.write(&mut out))?;
         if has_inner_calls(&module) {
             warn(job, "it has calls, so llc needs `-enable-ipra=false` to finish it correctly")?;
         }

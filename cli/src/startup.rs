@@ -1,0 +1,27 @@
+//! Tuning for a process that lives a few milliseconds, on Linux with glibc.
+
+// With the unwinder linked in, the loader has one shared library fewer to map.
+#[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
+unsafe extern "C" {}
+
+/// Moves the heap onto huge pages. A typical file would otherwise fault in 600 small ones.
+pub fn prepare_heap() {
+    const HUGE_PAGE: usize = 2 << 20;
+    /// The most that glibc can be told to take from the heap in one block.
+    const LARGEST_BLOCK: i32 = 32 << 20;
+    const RESERVED: usize = 15 * HUGE_PAGE;
+    // SAFETY: the process has one thread, and the advice covers only the block allocated here.
+    // None of these calls changes what memory holds, so their failure only costs time.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, LARGEST_BLOCK);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 * LARGEST_BLOCK);
+        let block = libc::malloc(RESERVED);
+        if block.is_null() {
+            return;
+        }
+        let lead = block.align_offset(HUGE_PAGE);
+        libc::madvise(block.byte_add(lead), RESERVED - HUGE_PAGE, libc::MADV_HUGEPAGE);
+        // Keeping the part before the first huge page makes later blocks start there.
+        std::hint::black_box(libc::realloc(block, lead.max(1)));
+    }
+}
