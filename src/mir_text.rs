@@ -91,7 +91,7 @@ impl<'m> ScheduledModule<'m> {
     pub fn write(&self, out: &mut impl io::Write) -> io::Result<()> {
         let pairs = self.module.functions().iter().zip(&self.outcomes);
         let edits = pairs.map(|(input, outcome)| match outcome {
-            Some(outcome) => Edit::new(&outcome.function),
+            Some(outcome) => Edit { preferred: &outcome.preferred, ..Edit::new(&outcome.function) },
             None => Edit::new(input.function()),
         });
         self.module.write(&edits.collect::<Vec<_>>(), out)

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -15,7 +15,11 @@ use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::registry::LookupSpan;
 
 use crate::failure::{Failure, Result};
+use crate::output;
 use crate::table::printable;
+
+/// The module whose events list each function's instructions before it is scheduled.
+const LISTING_TARGET: &str = "wavesched::mir_text";
 
 /// The log file, if one was asked for.
 pub struct Log(Option<(PathBuf, Arc<Mutex<LogFile>>)>);
@@ -29,25 +33,42 @@ struct LogFile {
 /// Starts the logs that `-v`, `RUST_LOG` and `--log` ask for. With none, it installs nothing.
 pub fn start(verbose: u8, path: Option<&Path>) -> Result<Log> {
     let shown = match (verbose, std::env::var("RUST_LOG")) {
-        (0, Ok(filter)) if !filter.is_empty() => Some(filter.parse().map_err(|error| {
-            Failure::new(format!("RUST_LOG is not understood: {error}"))
-                .help("give a level or `target=level`, as in `RUST_LOG=wavesched_scheduler=debug`")
-        })?),
+        (0, Ok(filter)) if !filter.is_empty() => match filter.parse() {
+            Ok(targets) => Some(targets),
+            // It may be meant for another program.
+            Err(error) => {
+                output::warn(format_args!("RUST_LOG is ignored: {error}"))?;
+                None
+            }
+        },
         (0, _) => None,
         (1, _) => Some(Targets::new().with_default(Level::DEBUG)),
         _ => Some(Targets::new().with_default(Level::TRACE)),
     };
-    let open = |path: &Path| {
-        let file = File::create(path).map_err(|error| Failure::io("write", path.display(), &error));
-        let file = LogFile { out: BufWriter::new(file?), status: Ok(()) };
-        Ok::<_, Failure>((path.to_owned(), Arc::new(Mutex::new(file))))
-    };
-    let log = Log(path.map(open).transpose()?);
+    let log =
+        Log(path.map(|path| LogFile::create(path).map(|file| (path.into(), file))).transpose()?);
     if shown.is_some() || log.0.is_some() {
         let decisions = Decisions { shown, file: log.0.as_ref().map(|(_, file)| file.clone()) };
         tracing::subscriber::set_global_default(tracing_subscriber::registry().with(decisions))?;
     }
     Ok(log)
+}
+
+impl LogFile {
+    fn create(path: &Path) -> Result<Arc<Mutex<Self>>> {
+        // Taken for a switch, `--log *.mir` would overwrite the first kernel.
+        let first_byte =
+            || File::open(path).ok().and_then(|file| BufReader::new(file).bytes().next()?.ok());
+        if path.is_file() && first_byte().is_some_and(|byte| byte != b'{') {
+            return Err(Failure::new("the file exists and is not a log")
+                .in_file(path.display())
+                .help(
+                    "`--log` takes the name of the file to write, as in `--log decisions.jsonl`",
+                ));
+        }
+        let file = File::create(path).map_err(|error| Failure::io("write", path.display(), &error));
+        Ok(Arc::new(Mutex::new(Self { out: BufWriter::new(file?), status: Ok(()) })))
+    }
 }
 
 impl Log {
@@ -121,8 +142,6 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Decisions {
         }
     }
 }
-
-const LISTING_TARGET: &str = "wavesched::mir_text";
 
 impl Decisions {
     fn shows(&self, metadata: &tracing::Metadata<'_>) -> bool {

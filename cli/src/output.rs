@@ -1,11 +1,13 @@
 //! Writing results. A file is written whole or not at all.
 
+use std::fmt::Display;
 use std::fs::{self, File, Metadata};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use crate::failure::{Failure, Result};
 use crate::input::is_standard_stream;
+use crate::table::printable;
 
 /// Bytes gathered for each write call.
 const BUFFER: usize = 128 << 10;
@@ -18,6 +20,11 @@ pub fn print(content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result {
 /// Writes `content` to standard error, through a buffer.
 pub fn eprint(content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result {
     buffered(io::stderr().lock(), content).map_err(|error| Failure::io("write", "<stderr>", &error))
+}
+
+/// Prints a warning on standard error.
+pub fn warn(warning: impl Display) -> Result {
+    eprint(|out| writeln!(out, "warning: {}", printable(&warning.to_string())))
 }
 
 /// Writes `content` to `path`, or to standard output for `-`, through a buffer.

@@ -12,7 +12,6 @@ use super::summary::{Compiled, FunctionSummary};
 use crate::failure::{Failure, Result};
 use crate::input::{self, Input};
 use crate::output;
-use crate::table::printable;
 
 /// Schedules the job's input, and writes the result.
 pub fn schedule(args: &Args, scheduler: &Scheduler, job: &Job<'_>) -> Result<Vec<FunctionSummary>> {
@@ -46,8 +45,7 @@ fn has_inner_calls(module: &Module<'_>) -> bool {
 }
 
 fn warn(job: &Job<'_>, warning: &str) -> Result {
-    let line = format!("warning: {}: {warning}", input::name_of(job.input));
-    output::eprint(|out| writeln!(out, "{}", printable(&line)))
+    output::warn(format_args!("{}: {warning}", input::name_of(job.input)))
 }
 
 /// Has llc finish our schedule, and its own for comparison.

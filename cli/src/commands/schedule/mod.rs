@@ -5,7 +5,7 @@ mod jobs;
 mod summary;
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use tracing::info_span;
 use wavesched::scheduler::Scheduler;
@@ -57,7 +57,8 @@ pub fn run(args: &Args) -> Result {
     let scheduler = Scheduler::new(args.scheduling.options(&args.selection));
     let files = progress::map(&jobs, "files", |job| {
         let name = input::name_of(job.input);
-        let _span = info_span!("file", file = name).entered();
+        // A thread that waits within one file may take up another, which is no part of it.
+        let _span = info_span!(parent: None, "file", file = name).entered();
         let functions = file::schedule(args, &scheduler, job);
         FileSummary { functions: functions.map_err(|failure| failure.in_file(&name)), name }
     });
@@ -65,7 +66,8 @@ pub fn run(args: &Args) -> Result {
     let report = |out: &mut dyn Write| {
         if args.json { summary::json(&files, out) } else { summary::table(&files, out) }
     };
-    let output_is_stdout = args.output.as_deref().is_some_and(input::is_standard_stream);
+    let is_stdout = |path: &Path| input::is_standard_stream(path) || path == "/dev/stdout";
+    let output_is_stdout = args.output.as_deref().is_some_and(is_stdout);
     let printed = if output_is_stdout { output::eprint(report) } else { output::print(report) };
 
     let mut failures: Vec<_> = files.into_iter().filter_map(|file| file.functions.err()).collect();
