@@ -1,7 +1,7 @@
 //! Where callers plug in their own strategies and objectives.
 
 use wavesched_heuristics::{Budget, Direction, Step};
-use wavesched_ir::{Dag, Function, Liveness, Node, Region};
+use wavesched_ir::{Dag, Function, Liveness, Node, Reg, Region};
 use wavesched_pressure::{Pressure, RegionPressure, UpwardTracker};
 
 use crate::Figures;
@@ -66,4 +66,21 @@ impl<F: Fn(&Figures) -> f64 + Send + Sync> CustomObjective for F {
     fn score(&self, figures: &Figures) -> f64 {
         self(figures)
     }
+}
+
+/// A schedule that is still in the running.
+#[derive(Clone, Copy, Debug)]
+pub struct Finalist<'a> {
+    /// The function in that order.
+    pub function: &'a Function,
+    /// The allocation hints that go with it, as in [`Outcome::preferred`](crate::Outcome).
+    pub preferred: &'a [(Reg, u16)],
+    /// What the scheduler expects of it.
+    pub forecast: Figures,
+}
+
+/// A real register allocator, to judge finalists in place of the forecast.
+pub trait Allocator {
+    /// The figures of each finalist once allocated, or why that failed.
+    fn measure(&mut self, finalists: &[Finalist<'_>]) -> Result<Vec<Figures>, String>;
 }

@@ -18,7 +18,7 @@ mod scheduler;
 
 pub use check::{Fault, FaultKind, check};
 pub use cost::Figures;
-pub use extend::{CustomObjective, CustomStrategy, RegionView};
+pub use extend::{Allocator, CustomObjective, CustomStrategy, Finalist, RegionView};
 pub use list::ListScheduler;
 pub use options::{Effort, Objective, Options, Strategy};
 pub use outcome::{Obstacle, Outcome, Reason, RegionOutcome};

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use wavesched_heuristics::{Direction, Heuristic};
 use wavesched_ir::Function;
 
-use crate::{CustomObjective, CustomStrategy, Fault, ListScheduler, Options, Outcome, plan};
+use crate::{
+    Allocator, CustomObjective, CustomStrategy, Fault, ListScheduler, Options, Outcome, plan,
+};
 
 /// Why a function was not scheduled.
 #[derive(Clone, PartialEq, Eq, Debug, thiserror::Error)]
@@ -29,6 +31,9 @@ pub enum Error {
         /// The number of regions.
         count: usize,
     },
+    /// The caller's [`Allocator`] failed.
+    #[error("{0}")]
+    Allocator(String),
     /// The checker refused the result. That is a bug in wavesched.
     #[error("the checker refused the schedule, which is a bug in wavesched: {0}")]
     Check(#[from] Fault),
@@ -78,7 +83,17 @@ impl Scheduler {
 
     /// The best schedule of `function` that was found, once the checker has passed it.
     pub fn run(&self, function: &Function) -> Result<Outcome, Error> {
-        plan::run(self, function)
+        plan::run(self, function, None)
+    }
+
+    /// Like [`run`](Self::run), but `allocator` judges the finalists, and a wave count that it
+    /// misses is tried again with fewer registers. [`Outcome::after`] has its figures.
+    pub fn run_with(
+        &self,
+        function: &Function,
+        allocator: &mut dyn Allocator,
+    ) -> Result<Outcome, Error> {
+        plan::run(self, function, Some(allocator))
     }
 }
 

@@ -48,7 +48,11 @@ struct Recipe {
     length: usize,
 }
 
-pub(super) fn plan(remat: &Rematerializer<'_>, target: PressureTarget) -> RematPlan {
+pub(super) fn plan(
+    remat: &Rematerializer<'_>,
+    target: PressureTarget,
+    tolerance: u32,
+) -> RematPlan {
     let at_gap = |live: [i32; 4]| {
         let banks = [Bank::Scalar, Bank::Vector, Bank::Accumulator, Bank::Either];
         let pressure = banks.into_iter().fold(Pressure::default(), |sum, bank| {
@@ -83,6 +87,9 @@ pub(super) fn plan(remat: &Rematerializer<'_>, target: PressureTarget) -> RematP
             .filter(|&(gap, &excess)| excess > 0 && !tried[gap]);
         let Some((peak, _)) = open.max_by_key(|&(_, &excess)| excess) else { break };
         planner.relieve(peak as u32, &mut plan);
+        if i64::from(planner.excess[1][peak]) > i64::from(tolerance) {
+            break;
+        }
         if planner.excess[1][peak] > 0 {
             let reach = tried.len() / PEAKS + 1;
             tried

@@ -64,14 +64,13 @@ impl<'a> Rematerializer<'a> {
     }
 
     /// The cheapest values whose recomputation brings every point within `target`, or nearest to it.
-    pub fn plan(&self, target: PressureTarget) -> RematPlan {
-        choose::plan(self, target)
+    /// It gives up as soon as one point stays more than `tolerance` registers over.
+    pub fn plan(&self, target: PressureTarget, tolerance: u32) -> RematPlan {
+        choose::plan(self, target, tolerance)
     }
 
-    /// Carries out `plan` in `function`, which is in the order of the layout. Returns `false` and
-    /// changes nothing if the plan is empty.
-    pub fn apply(&self, plan: &RematPlan, function: &mut Function) -> bool {
+    /// Carries out `plan` in `function`, which is in the order of the layout.
+    pub fn apply(&self, plan: &RematPlan, function: &mut Function) {
         apply::apply(self, plan, function);
-        plan.values() > 0
     }
 }

@@ -44,10 +44,16 @@ pub(crate) struct Allocation {
 }
 
 impl Allocation {
-    pub(crate) fn new(function: &Function, layout: &Layout, ranges: &LiveRanges, goal: Option<Goal>) -> Self {
+    pub(crate) fn new(
+        function: &Function,
+        layout: &Layout,
+        ranges: &LiveRanges,
+        goal: Option<Goal>,
+    ) -> Self {
         let machine = function.machine();
         let (live_scalars, live_vectors, mut excess) = live_counts(function, layout, ranges);
-        let spill_holders = live_scalars.saturating_sub(machine.scalar.allocatable).div_ceil(machine.wave_size);
+        let spill_holders =
+            live_scalars.saturating_sub(machine.scalar.allocatable).div_ceil(machine.wave_size);
         excess.iter_mut().for_each(|excess| *excess += spill_holders as i32);
         let room = machine.vector.allocatable.saturating_sub(spill_holders);
         let queue = Queue::new(function, layout, ranges, room, live_vectors);
@@ -64,26 +70,38 @@ impl Allocation {
             }
         }
         let [vectors, accumulators] = placement.used;
-        let parked = vectors.saturating_sub(room).min(machine.accumulators.saturating_sub(accumulators));
+        let parked =
+            vectors.saturating_sub(room).min(machine.accumulators.saturating_sub(accumulators));
         Self {
             sgprs: live_scalars.next_multiple_of(2).min(machine.scalar.allocatable),
             vgprs: vectors.min(room) + spill_holders,
             agprs: accumulators.min(machine.accumulators) + parked,
             live_scalars,
             excess,
-            overflow: vectors.saturating_sub(room) + accumulators.saturating_sub(machine.accumulators),
+            overflow: vectors.saturating_sub(room)
+                + accumulators.saturating_sub(machine.accumulators),
             parked,
             preferred,
             placement,
-            accumulators_start: if machine.unified { vectors.min(room).next_multiple_of(4) } else { 0 },
+            accumulators_start: if machine.unified {
+                vectors.min(room).next_multiple_of(4)
+            } else {
+                0
+            },
         }
     }
 
     /// The gaps of each dword that was placed beyond the first `limit` registers, and by how much.
-    pub(crate) fn beyond<'a>(&'a self, ranges: &'a LiveRanges, limit: u32) -> impl Iterator<Item = (Range<usize>, u32)> {
+    pub(crate) fn beyond<'a>(
+        &'a self,
+        ranges: &'a LiveRanges,
+        limit: u32,
+    ) -> impl Iterator<Item = (Range<usize>, u32)> {
         ranges.all().iter().filter_map(move |segment| {
             let (bank, first) = self.placement.of(segment.reg)?;
-            let top = bank as u32 * self.accumulators_start + first + u32::from(segment.first + segment.count);
+            let top = bank as u32 * self.accumulators_start
+                + first
+                + u32::from(segment.first + segment.count);
             (top > limit).then(|| (segment.gaps(), top - limit))
         })
     }
@@ -94,11 +112,12 @@ fn live_counts(function: &Function, layout: &Layout, ranges: &LiveRanges) -> (u3
     let machine = function.machine();
     let (first, second) = (machine.vector.allocatable as i32, machine.accumulators as i32);
     let mut most = (0, 0);
-    let excess = ranges.profile(function, layout).map(|[scalars, vectors, accumulators, either]| {
-        most = (most.0.max(scalars), most.1.max(vectors + either).max(accumulators));
-        let both = vectors + accumulators + either - first - second;
-        (vectors - first).max(both).max(if second > 0 { accumulators - second } else { both })
-    });
+    let excess =
+        ranges.profile(function, layout).map(|[scalars, vectors, accumulators, either]| {
+            most = (most.0.max(scalars), most.1.max(vectors + either).max(accumulators));
+            let both = vectors + accumulators + either - first - second;
+            (vectors - first).max(both).max(if second > 0 { accumulators - second } else { both })
+        });
     let excess = excess.collect();
     (most.0 as u32, most.1 as u32, excess)
 }

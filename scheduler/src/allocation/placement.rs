@@ -17,7 +17,9 @@ impl Placement {
     /// The bank of `reg` and its first register there.
     #[inline]
     pub(super) fn of(&self, reg: Reg) -> Option<(usize, u32)> {
-        Some(self.places[reg.index()]).filter(|&place| place != UNPLACED).map(|(bank, first)| (bank.into(), first.into()))
+        Some(self.places[reg.index()])
+            .filter(|&place| place != UNPLACED)
+            .map(|(bank, first)| (bank.into(), first.into()))
     }
 }
 
@@ -36,10 +38,14 @@ impl Queue<'_> {
         let (function, accumulators) = (self.function, self.function.machine().accumulators);
         let mut files: [Option<File<WORDS>>; 2] = [None, None];
         let bank_of = |bank: usize| if accumulators > 0 { bank } else { 0 };
-        let mut placement = Placement { used: [0; 2], places: vec![UNPLACED; function.reg_count()] };
+        let mut placement =
+            Placement { used: [0; 2], places: vec![UNPLACED; function.reg_count()] };
         for &(segment, bank, first) in &self.fixed {
-            files[bank_of(bank)].get_or_insert_with(|| File::new(self.gaps)).take(&[segment], first);
-            placement.used[bank_of(bank)] = placement.used[bank_of(bank)].max(first + u32::from(segment.count));
+            files[bank_of(bank)]
+                .get_or_insert_with(|| File::new(self.gaps))
+                .take(&[segment], first);
+            placement.used[bank_of(bank)] =
+                placement.used[bank_of(bank)].max(first + u32::from(segment.count));
         }
         for &reg in order {
             let (class, segments) = (function.class(reg), self.ranges.of(reg));
@@ -49,13 +55,21 @@ impl Queue<'_> {
                 Wish::None | Wish::Futile => None,
             };
             let mut fit = |bank: usize| {
-                let blocked = files[bank].get_or_insert_with(|| File::new(self.gaps)).blocked(segments);
-                let wish = wish.filter(|&(wished, first)| wished == bank && first % u32::from(class.align) == 0 && !blocked.has(first));
-                wish.unwrap_or_else(|| (bank, blocked.first_free(class.align.into()).unwrap_or(64 * WORDS as u32)))
+                let blocked =
+                    files[bank].get_or_insert_with(|| File::new(self.gaps)).blocked(segments);
+                let wish = wish.filter(|&(wished, first)| {
+                    wished == bank && first % u32::from(class.align) == 0 && !blocked.has(first)
+                });
+                wish.unwrap_or_else(|| {
+                    (bank, blocked.first_free(class.align.into()).unwrap_or(64 * WORDS as u32))
+                })
             };
             let (mut bank, mut first) = fit(bank_of(usize::from(class.bank == Bank::Accumulator)));
-            if class.bank == Bank::Either && first + class.dwords() > self.room && accumulators > 0 {
-                (bank, first) = Some(fit(1)).filter(|other| other.1 + class.dwords() <= accumulators).unwrap_or((bank, first));
+            if class.bank == Bank::Either && first + class.dwords() > self.room && accumulators > 0
+            {
+                (bank, first) = Some(fit(1))
+                    .filter(|other| other.1 + class.dwords() <= accumulators)
+                    .unwrap_or((bank, first));
             }
             files[bank].iter_mut().for_each(|file| file.take(segments, first));
             placement.used[bank] = placement.used[bank].max(first + class.dwords());

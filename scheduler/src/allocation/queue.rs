@@ -32,9 +32,24 @@ pub(super) struct Queue<'a> {
 }
 
 impl<'a> Queue<'a> {
-    pub(super) fn new(function: &'a Function, layout: &Layout, ranges: &'a LiveRanges, room: u32, live: u32) -> Self {
+    pub(super) fn new(
+        function: &'a Function,
+        layout: &Layout,
+        ranges: &'a LiveRanges,
+        room: u32,
+        live: u32,
+    ) -> Self {
         let (gaps, wishes) = (layout.insts.len() + 2, vec![Wish::None; function.reg_count()]);
-        let mut queue = Self { function, ranges, gaps, room, live, order: Vec::new(), wishes, fixed: Vec::new() };
+        let mut queue = Self {
+            function,
+            ranges,
+            gaps,
+            room,
+            live,
+            order: Vec::new(),
+            wishes,
+            fixed: Vec::new(),
+        };
         let mut block_ends = Vec::with_capacity(gaps);
         for block in function.blocks() {
             let span = layout.span(block);
@@ -44,14 +59,21 @@ impl<'a> Queue<'a> {
         let key = |reg: Reg| {
             let (class, segments) = (function.class(reg), ranges.of(reg));
             let start = segments.first().filter(|_| class.bank != Bank::Scalar)?.start;
-            let (length, end) = segments.iter().fold((0, 0), |(length, end): (u32, u32), segment| {
-                (length + segment.end.saturating_sub(segment.start.max(end)), end.max(segment.end))
-            });
+            let (length, end) =
+                segments.iter().fold((0, 0), |(length, end): (u32, u32), segment| {
+                    (
+                        length + segment.end.saturating_sub(segment.start.max(end)),
+                        end.max(segment.end),
+                    )
+                });
             // Long values go first, longest first. Those within one block follow in program order.
-            let local = start > 0 && block_ends.get(start as usize - 1).is_some_and(|&block_end| end <= block_end);
+            let local = start > 0
+                && block_ends.get(start as usize - 1).is_some_and(|&block_end| end <= block_end);
             let local = local && length <= 2 * room / u32::from(class.align) && class.dwords() < 16;
             let within = if local { 1 << 23 | start } else { (1 << 23) - 1 - length };
-            let rank = if matches!(queue.wishes[reg.index()], Wish::Physical(_)) { 0 } else { 1 << 8 } | u64::from(!class.priority);
+            let rank =
+                if matches!(queue.wishes[reg.index()], Wish::Physical(_)) { 0 } else { 1 << 8 }
+                    | u64::from(!class.priority);
             Some(rank << 55 | u64::from(within) << 31 | reg.index() as u64)
         };
         let mut keys: Vec<u64> = (0..function.reg_count()).map(Reg::new).filter_map(key).collect();
@@ -76,26 +98,49 @@ impl<'a> Queue<'a> {
         let (function, block_start) = (self.function, span.start as u32);
         for position in span {
             let inst = layout.insts[position];
-            let copied = if function.is(inst, InstFlags::COPY) { function.operands(inst) } else { &[] };
+            let copied =
+                if function.is(inst, InstFlags::COPY) { function.operands(inst) } else { &[] };
             match copied {
                 [to, from] if to.lanes == from.lanes && to.reg != from.reg => {
                     let (a, b) = (function.class(to.reg), function.class(from.reg));
                     if (a.lanes == to.lanes) == (b.lanes == from.lanes) {
-                        let alike = a.lanes == b.lanes && a.bank != Bank::Scalar && b.bank != Bank::Scalar;
-                        self.wish(to.reg, if alike { Wish::Virtual(from.reg) } else { Wish::Futile });
-                        self.wish(from.reg, if alike { Wish::Virtual(to.reg) } else { Wish::Futile });
+                        let alike =
+                            a.lanes == b.lanes && a.bank != Bank::Scalar && b.bank != Bank::Scalar;
+                        self.wish(
+                            to.reg,
+                            if alike { Wish::Virtual(from.reg) } else { Wish::Futile },
+                        );
+                        self.wish(
+                            from.reg,
+                            if alike { Wish::Virtual(to.reg) } else { Wish::Futile },
+                        );
                     }
                 }
                 [only] => self.wish(only.reg, Wish::Futile),
                 _ => {}
             }
             for phys in function.phys_operands(inst) {
-                let Some((bank, first)) = vector_register(function.machine(), phys.first) else { continue };
+                let Some((bank, first)) = vector_register(function.machine(), phys.first) else {
+                    continue;
+                };
                 let (position, count) = (position as u32, phys.count.min(32) as u8);
-                let written = self.fixed.iter().rev().take(64).find(|fixed| (fixed.1, fixed.2) == (bank, first));
+                let written = self
+                    .fixed
+                    .iter()
+                    .rev()
+                    .take(64)
+                    .find(|fixed| (fixed.1, fixed.2) == (bank, first));
                 let since = written.map_or(0, |fixed| fixed.0.end).max(block_start).min(position);
-                let (start, end) = if phys.flags.is_def() { (position + 1, position + 2) } else { (since, position + 1) };
-                self.fixed.push((Segment { reg: Reg::new(0), start, end, first: 0, count }, bank, first));
+                let (start, end) = if phys.flags.is_def() {
+                    (position + 1, position + 2)
+                } else {
+                    (since, position + 1)
+                };
+                self.fixed.push((
+                    Segment { reg: Reg::new(0), start, end, first: 0, count },
+                    bank,
+                    first,
+                ));
                 if let ([only], 0) = (copied, bank)
                     && let Some(first) = first.checked_sub(only.lanes.span().start)
                 {
@@ -108,7 +153,9 @@ impl<'a> Queue<'a> {
 
 /// The bank and number of the vector register that is physical unit `unit`.
 fn vector_register(machine: &Machine, unit: u16) -> Option<(usize, u32)> {
-    let firsts = [machine.vector.first_unit, machine.first_accumulator_unit].into_iter().enumerate();
-    let numbers = firsts.filter_map(|(bank, first)| Some((bank, u32::from(unit.checked_sub(first?)?))));
+    let firsts =
+        [machine.vector.first_unit, machine.first_accumulator_unit].into_iter().enumerate();
+    let numbers =
+        firsts.filter_map(|(bank, first)| Some((bank, u32::from(unit.checked_sub(first?)?))));
     numbers.filter(|&(_, number)| number < machine.bank_limit).min_by_key(|&(_, number)| number)
 }

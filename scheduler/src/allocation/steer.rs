@@ -11,23 +11,25 @@ use super::queue::Queue;
 
 /// A packing that takes fewer registers than `plain`, within `limit` if one of `tries` manages it.
 /// Each time, the registers that ended up beyond the limit move towards the front of the queue.
-pub(super) fn tighten(queue: &Queue<'_>, plain: &Placement, limit: u32, tries: u32) -> Option<Placement> {
+pub(super) fn tighten(
+    queue: &Queue<'_>,
+    plain: &Placement,
+    limit: u32,
+    tries: u32,
+) -> Option<Placement> {
     let function = queue.function;
-    let mode = crate::plan::knob("MODE", 0.0) as u32;
-    let mut keys: Vec<u64> = queue.order.iter().enumerate().map(|(at, &reg)| {
-        let start = u64::from(queue.ranges.of(reg)[0].start);
-        match mode { 0 => 1 << 40 | at as u64, 1 => 1 << 40 | start, _ => 1 << 40 | u64::from(32 - function.class(reg).dwords()) << 24 | start }
-    }).collect();
+    let mut keys: Vec<u64> =
+        (0..queue.order.len() as u64).map(|at| u64::from(tries) << 32 | at).collect();
     let mut best: Option<Placement> = None;
     let mut last: Option<Placement> = None;
     for round in 0..tries {
         let blame = last.as_ref().or(best.as_ref()).unwrap_or(plain);
-        if round > 0 || mode == 0 {
         for (key, &reg) in keys.iter_mut().zip(&queue.order) {
-            if blame.of(reg).is_some_and(|(bank, first)| bank == 0 && first + function.class(reg).dwords() > limit) {
+            if blame.of(reg).is_some_and(|(bank, first)| {
+                bank == 0 && first + function.class(reg).dwords() > limit
+            }) {
                 *key -= 1 << 32;
             }
-        }
         }
         // Registers that take no hint pull along all such that the allocator places before them.
         let mut earliest = u64::MAX;
@@ -40,10 +42,20 @@ pub(super) fn tighten(queue: &Queue<'_>, plain: &Placement, limit: u32, tries: u
             })
             .collect();
         order.sort_unstable();
-        let placement = queue.place(&order.iter().map(|&(_, at)| queue.order[at]).collect::<Vec<_>>());
-        debug!(round, plain = plain.used[0], used = placement.used[0], limit, live = queue.live, "packing");
+        let placement =
+            queue.place(&order.iter().map(|&(_, at)| queue.order[at]).collect::<Vec<_>>());
+        debug!(
+            round,
+            plain = plain.used[0],
+            used = placement.used[0],
+            limit,
+            live = queue.live,
+            "packing"
+        );
         let done = placement.used[0] <= limit;
-        if placement.used[0] < best.as_ref().unwrap_or(plain).used[0] && placement.used[1] <= plain.used[1] {
+        if placement.used[0] < best.as_ref().unwrap_or(plain).used[0]
+            && placement.used[1] <= plain.used[1]
+        {
             (best, last) = (Some(placement), None);
         } else {
             last = Some(placement);
@@ -60,7 +72,11 @@ pub(super) fn hints(queue: &Queue<'_>, placement: &Placement) -> Vec<(Reg, u16)>
     let machine = queue.function.machine();
     let hint = |&reg: &Reg| {
         let (bank, first) = placement.of(reg).filter(|_| queue.takes_hint(reg))?;
-        Some((reg, [machine.vector.first_unit, machine.first_accumulator_unit][bank]?.checked_add(first as u16)?))
+        Some((
+            reg,
+            [machine.vector.first_unit, machine.first_accumulator_unit][bank]?
+                .checked_add(first as u16)?,
+        ))
     };
     queue.order.iter().filter_map(hint).collect()
 }

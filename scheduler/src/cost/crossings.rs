@@ -6,7 +6,10 @@ use wavesched_ir::{Function, Inst, Layout};
 
 /// What each region should know of the loads in flight at its ends. Times leave out stalls, so they
 /// hardly depend on any order, and regions can be scheduled independently.
-pub(crate) struct Crossings(Vec<(u16, u16)>);
+pub(crate) struct Crossings {
+    insts: Vec<(u16, u16)>,
+    regions: Vec<u32>,
+}
 
 #[derive(Clone, Copy)]
 struct InFlight {
@@ -52,13 +55,25 @@ impl Crossings {
             }
             flights[earlier..].iter_mut().for_each(|flight| flight.region_end = now);
         }
-        Self(crossings)
+        let lead = |span: &Range<usize>| {
+            layout.insts[span.clone()]
+                .iter()
+                .map(|inst| u32::from(crossings[inst.index()].1))
+                .max()
+                .unwrap_or(0)
+        };
+        Self { regions: spans.iter().map(lead).collect(), insts: crossings }
+    }
+
+    /// The longest that a later region may wait for a load of this one.
+    pub(crate) fn lead_of_region(&self, region: usize) -> u32 {
+        self.regions[region]
     }
 
     /// When the inputs of `inst` arrive after its region starts, and how long before the region's
     /// end it should issue.
     pub(crate) fn of(&self, inst: Inst) -> (u32, u32) {
-        let (arrival, lead) = self.0[inst.index()];
+        let (arrival, lead) = self.insts[inst.index()];
         (arrival.into(), lead.into())
     }
 }

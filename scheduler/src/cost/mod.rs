@@ -1,11 +1,9 @@
 //! What a schedule of a whole function will cost: registers once allocated, spills, and cycles.
 
-
 mod crossings;
 
 mod spills;
 mod timeline;
-
 
 pub(crate) use crossings::Crossings;
 pub(crate) use spills::Spills;
@@ -30,6 +28,8 @@ pub struct Figures {
     pub sgprs: u32,
     /// Vector registers that do not fit.
     pub spilled_vgprs: u32,
+    /// Vector registers that fit only by waiting in free accumulators, which `agprs` includes.
+    pub parked_vgprs: u32,
     /// Scalar registers that do not fit.
     pub spilled_sgprs: u32,
     /// Modelled cycles of a SIMD for each wave that it finishes.
@@ -54,6 +54,7 @@ impl Figures {
             agprs: allocation.agprs,
             sgprs: allocation.sgprs,
             spilled_vgprs: spills.vectors,
+            parked_vgprs: spills.parked,
             spilled_sgprs: spills.scalars,
             cycles: spills.added_to(machine, timeline).cycles(waves),
         }

@@ -12,6 +12,7 @@ const RELOADS_PER_WAIT: f64 = 3.0;
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Spills {
     pub(crate) vectors: u32,
+    pub(crate) parked: u32,
     pub(crate) scalars: u32,
     /// Reloads of vector registers, weighted by loop depth.
     reloads: f64,
@@ -61,13 +62,14 @@ impl Spills {
         }
         let parked = allocation.parked.min(vectors);
         let moves = reloads * f64::from(parked) / f64::from(vectors);
-        Self { vectors: vectors - parked, scalars, reloads: reloads - moves, moves }
+        Self { vectors: vectors - parked, parked, scalars, reloads: reloads - moves, moves }
     }
 
     /// `timeline` with the stores and reloads in it.
     pub(crate) fn added_to(&self, machine: &Machine, timeline: &Timeline) -> Timeline {
         let (spill, mut total) = (machine.spill, *timeline);
-        let (accesses, lane_moves) = (2.0 * self.reloads, 2.0 * (f64::from(self.scalars) + self.moves));
+        let (accesses, lane_moves) =
+            (2.0 * self.reloads, 2.0 * (f64::from(self.scalars) + self.moves));
         total.issuing += (accesses + lane_moves) * f64::from(spill.issue);
         total.stalled += self.reloads / RELOADS_PER_WAIT * f64::from(spill.latency);
         total.busy[spill.unit as usize] += accesses * f64::from(spill.busy);

@@ -65,6 +65,32 @@ impl Demand {
     }
 
     #[inline]
+    pub(crate) fn min(self, other: Self) -> Self {
+        self.zip(other, i32::min)
+    }
+
+    /// Nothing if `cancelled`, without a branch that the processor would have to guess.
+    #[inline]
+    pub(crate) fn unless(self, cancelled: bool) -> Self {
+        Self(self.0.map(|halves| halves & (i32::from(cancelled) - 1)))
+    }
+
+    /// These scalars with the vectors of `other`.
+    pub(crate) fn with_vectors(self, other: Self) -> Self {
+        Self([self.0[0], other.0[1], other.0[2], other.0[3]])
+    }
+
+    /// How far this is over `limit`, as one number. Zero if it fits.
+    pub(crate) fn excess(self, limit: Self) -> i32 {
+        // A spilled scalar costs a move to a vector lane, where a spilled vector goes to memory.
+        const SCALARS_PER_VECTOR: i32 = 8;
+        self.vectors_over(limit)
+            .max(0)
+            .saturating_mul(SCALARS_PER_VECTOR)
+            .saturating_add((self.scalars() - limit.scalars()).max(0))
+    }
+
+    #[inline]
     pub(crate) fn fits(self, limit: Self) -> bool {
         let room = limit - self;
         room.0[0] | room.0[1] | room.0[2] | room.0[3] >= 0

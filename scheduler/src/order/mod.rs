@@ -6,8 +6,10 @@ mod hide;
 mod problem;
 mod rank_set;
 mod shrink;
+mod sweep;
 
 pub(crate) use demand::Demand;
 pub(crate) use hide::{Hiding, hide};
-pub(crate) use problem::{Height, Problem};
+use problem::Height;
+pub(crate) use problem::Problem;
 pub(crate) use shrink::shrink;

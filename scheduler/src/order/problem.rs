@@ -20,17 +20,9 @@ pub(super) struct Results {
 pub(crate) struct Height {
     pub(crate) peak: Demand,
     /// The sum over all nodes of the vector demand above the limit.
-    pub(crate) area: i64,
-}
-
-impl Height {
-    /// What is left to gain: nothing once it fits.
-    pub(crate) fn excess(&self, limit: Demand) -> (i32, i64) {
-        // A spilled scalar costs a move to a vector lane, where a spilled vector goes to memory.
-        const SCALARS_PER_VECTOR: i32 = 8;
-        let scalars = (self.peak.scalars() - limit.scalars()).max(0);
-        (self.peak.vectors_over(limit).max(0) * SCALARS_PER_VECTOR + scalars, self.area)
-    }
+    pub(super) area: i64,
+    /// The position of the vector peak.
+    pub(super) at: u32,
 }
 
 #[derive(Debug)]
@@ -38,6 +30,7 @@ pub(crate) struct Problem {
     pub(crate) dag: Dag,
     pub(super) weights: Vec<Demand>,
     pub(super) results: Vec<Results>,
+    live_out: Vec<bool>,
     /// The demand at the region's bottom.
     pub(super) below: Demand,
     /// For each node, when its inputs from earlier regions arrive, from the region's start.
@@ -69,7 +62,9 @@ impl Problem {
             }
         }
         let (arrivals, leads) = dag.nodes().map(|node| crossings.of(dag.inst(node))).unzip();
+        let live_out = dag.values().iter().map(|value| value.live_out).collect();
         Self {
+            live_out,
             below: Demand::of_pressure(machine, pressure.below),
             dag,
             weights,
@@ -79,22 +74,17 @@ impl Problem {
         }
     }
 
-    pub(super) fn live_out(&self) -> Vec<bool> {
-        self.dag.values().iter().map(|value| value.live_out).collect()
-    }
-
     /// Walks `order` from the bottom up, and calls `visit` with each node, the demand that crossing
     /// it adds, and the demand at it.
     #[inline]
     pub(super) fn walk_up(&self, order: &[Node], mut visit: impl FnMut(Node, Demand, Demand)) {
-        let (mut live, mut demand) = (self.live_out(), self.below);
+        let (mut live, mut demand) = (self.live_out.clone(), self.below);
         for &node in order.iter().rev() {
             let results = self.results[node.index()];
             let mut change = -results.needed;
             for value in self.dag.reads(node) {
-                if !std::mem::replace(&mut live[value.index()], true) {
-                    change += self.weights[value.index()];
-                }
+                change += self.weights[value.index()]
+                    .unless(std::mem::replace(&mut live[value.index()], true));
             }
             demand += change;
             visit(node, change, demand + results.passing);
@@ -102,10 +92,14 @@ impl Problem {
     }
 
     pub(crate) fn height(&self, order: &[Node], limit: Demand) -> Height {
-        let mut height = Height { peak: self.below, area: 0 };
+        let mut height = Height { peak: self.below, area: 0, at: 0 };
+        let (mut position, mut worst) = (order.len() as u32, 0);
         self.walk_up(order, |_, _, demand| {
+            let over = demand.vectors_over(limit).max(0);
+            position -= 1;
             height.peak = height.peak.max(demand);
-            height.area += i64::from(demand.vectors_over(limit).max(0));
+            height.area += i64::from(over);
+            (worst, height.at) = if over > worst { (over, position) } else { (worst, height.at) };
         });
         height
     }

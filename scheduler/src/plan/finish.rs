@@ -1,20 +1,24 @@
-//! Turns the winning arrangement into a checked outcome.
+//! Turns the winning candidate into a checked outcome.
 
 use std::sync::Arc;
 
-use wavesched_heuristics::Budget;
 use wavesched_ir::{Function, Limiter};
 
-use super::Leader;
+use super::Planner;
+use super::score::Candidate;
 use super::search::Search;
 use super::stage::{Arrangement, Stage};
 use crate::check::check_with;
 use crate::commit::Committer;
-use crate::{Error, Figures, Obstacle, Outcome, Reason, RegionOutcome, Scheduler};
+use crate::order::Demand;
+use crate::{Error, Figures, Obstacle, Outcome, Reason, RegionOutcome};
 
 /// The stage's function in the order of `arrangement`.
 pub(super) fn commit(stage: &Stage<'_>, arrangement: &Arrangement) -> Function {
-    let mut committer = Committer::new(stage.function, &stage.liveness);
+    if arrangement.sources.iter().all(Option::is_none) {
+        return stage.function.clone().into_owned();
+    }
+    let mut committer = Committer::new(&stage.function, &stage.liveness);
     for (index, region) in
         stage.regions.iter().enumerate().filter(|&(index, _)| arrangement.sources[index].is_some())
     {
@@ -23,64 +27,68 @@ pub(super) fn commit(stage: &Stage<'_>, arrangement: &Arrangement) -> Function {
     committer.finish()
 }
 
-pub(super) fn finish(
-    scheduler: &Scheduler,
-    input: &Stage<'_>,
-    before: Figures,
-    search: &Search<'_>,
-    leader: Leader,
-    rematerialized: usize,
-) -> Result<Outcome, Error> {
-    let (stage, after) = (search.stage, leader.figures);
-    let function = commit(stage, &leader.arrangement);
-    check_with(input.function, &input.liveness, &function)?;
+impl Planner<'_> {
+    pub(super) fn finish(&self, winner: Candidate) -> Result<Outcome, Error> {
+        let Candidate { version, arrangement, figures: after } = winner;
+        let (input, search, before) =
+            (&self.versions[0].stage, &self.versions[version], self.before);
+        let function = commit(&search.stage, &arrangement);
+        let is_input = version == 0 && arrangement.sources.iter().all(Option::is_none);
+        if !is_input {
+            check_with(&input.function, &input.liveness, &function)?;
+        }
 
-    let kept: Arc<str> = "input".into();
-    let mut regions: Vec<RegionOutcome> = (leader.arrangement.sources.iter())
-        .map(|source| RegionOutcome {
-            source: source.as_ref().unwrap_or(&kept).clone(),
+        let outcome = |source: &Option<Arc<str>>| RegionOutcome {
+            source: source.as_ref().unwrap_or(&input.names.input).clone(),
             proved_least: None,
+        };
+        let mut regions: Vec<RegionOutcome> = arrangement.sources.iter().map(outcome).collect();
+        search.slots.iter().for_each(|slot| regions[slot.region].proved_least = slot.proved_least);
+        let reason = if after.waves > before.waves {
+            Reason::MoreWaves
+        } else if after.spilled_vgprs < before.spilled_vgprs {
+            Reason::FewerSpills
+        } else if is_input {
+            Reason::InputKept
+        } else if self.base != 0 {
+            Reason::Hints
+        } else if after.cycles < before.cycles {
+            Reason::FewerCycles
+        } else {
+            Reason::Preferred
+        };
+        let obstacle = self
+            .scheduler
+            .options
+            .waves
+            .filter(|&asked| asked > after.waves)
+            .map(|asked| obstacle(search, after, asked));
+        let (rematerialized, preferred) = (search.rematerialized, arrangement.preferred);
+        Ok(Outcome {
+            function,
+            before,
+            after,
+            reason,
+            regions,
+            rematerialized,
+            preferred,
+            obstacle,
         })
-        .collect();
-    search.slots.iter().for_each(|slot| regions[slot.region].proved_least = slot.proved_least);
-    let reason = if rematerialized == 0 && leader.arrangement.sources.iter().all(Option::is_none) {
-        Reason::InputKept
-    } else if after.waves > before.waves {
-        Reason::MoreWaves
-    } else if after.spilled_vgprs < before.spilled_vgprs {
-        Reason::FewerSpills
-    } else if after.cycles < before.cycles {
-        Reason::FewerCycles
-    } else {
-        Reason::Preferred
-    };
-    let obstacle = scheduler
-        .options
-        .waves
-        .filter(|&asked| asked > after.waves)
-        .map(|asked| obstacle(search, after, asked));
-    Ok(Outcome { function, before, after, reason, regions, rematerialized, preferred: leader.arrangement.preferred, obstacle })
+    }
 }
 
 fn obstacle(search: &Search<'_>, after: Figures, asked: u32) -> Obstacle {
-    let machine = search.stage.machine();
-    let budget = Budget::for_waves(machine, asked);
-    let worst = |demand: fn(crate::order::Demand) -> i32| {
+    let (machine, budget) = (search.stage.machine(), search.budget(asked));
+    let worst = |demand: fn(Demand) -> i32| {
         search.slots.iter().max_by_key(|slot| demand(slot.peak())).map_or(0, |slot| slot.region)
     };
+    let vectors = machine.vector_registers(after.vgprs, after.agprs);
     let (limiter, registers) = match after.limiter {
         _ if asked > machine.waves.ceiling => (machine.waves.limiter, None),
         Limiter::ScalarRegisters => {
-            (after.limiter, Some((after.sgprs, budget.sgprs, worst(|peak| peak.scalars()))))
+            (after.limiter, Some((after.sgprs, budget.sgprs, worst(Demand::scalars))))
         }
-        _ => (
-            after.limiter,
-            Some((
-                machine.vector_registers(after.vgprs, after.agprs),
-                budget.vgprs,
-                worst(|peak| peak.vectors()),
-            )),
-        ),
+        _ => (after.limiter, Some((vectors, budget.vgprs, worst(Demand::vectors)))),
     };
     Obstacle { asked, reached: after.waves, limiter, registers }
 }

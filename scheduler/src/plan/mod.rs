@@ -1,24 +1,29 @@
 //! One plan for a whole function: the wave count, what to recompute, and each region's order.
 
+mod attempt;
 mod finish;
-mod judge;
+mod recompute;
+mod score;
 mod search;
 mod slot;
 mod stage;
+mod tuning;
+mod verify;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use tracing::debug;
 use wavesched_heuristics::{Combined, Direction};
 use wavesched_ir::{ControlFlow, Function};
-use wavesched_passes::Rematerializer;
-use wavesched_pressure::{Pressure, PressureTarget};
 
 use crate::order::Demand;
-use crate::{CustomStrategy, Error, Figures, ListScheduler, Outcome, Scheduler, Strategy};
-use judge::Score;
+use crate::{
+    Allocator, CustomStrategy, Effort, Error, Figures, ListScheduler, Outcome, Scheduler, Strategy,
+};
+use score::{Candidate, Race};
 use search::Search;
-use stage::{Arrangement, Stage};
+use stage::Stage;
+use tuning::Tuning;
 
 pub(crate) fn knob(name: &str, default: f64) -> f64 {
     static KNOBS: std::sync::OnceLock<Vec<(String, f64)>> = std::sync::OnceLock::new();
@@ -33,219 +38,130 @@ pub(crate) fn knob(name: &str, default: f64) -> f64 {
     knobs.iter().find(|k| k.0 == name).map_or(default, |k| k.1)
 }
 
-/// The best arrangement of one stage so far.
-struct Leader {
-    arrangement: Arrangement,
-    figures: Figures,
-}
-
-/// Weighs candidates against the best so far, of this stage or an earlier one.
-struct Race<'a> {
+struct Planner<'a> {
     scheduler: &'a Scheduler,
-    to_beat: Option<Score>,
-    leader: Option<Leader>,
+    flow: &'a ControlFlow,
+    /// The input, then the functions that passes made of it.
+    versions: Vec<Search<'a>>,
+    /// The version that plans start from.
+    base: usize,
+    race: Race<'a>,
+    before: Figures,
+    /// The most waves worth aiming at.
+    most: u32,
 }
 
-impl Race<'_> {
-    fn consider(&mut self, arrangement: &Arrangement, figures: Figures) {
-        let score = self.scheduler.score(&figures);
-        let kept = self.to_beat.is_none_or(|best| score < best);
-        let Figures { waves, vgprs, agprs, spilled_vgprs, cycles, .. } = figures;
-        debug!(
-            waves,
-            vgprs,
-            agprs,
-            spilled_vgprs,
-            cycles,
-            kept,
-            reason = "objective",
-            "function candidate"
-        );
-        if kept {
-            (self.to_beat, self.leader) =
-                (Some(score), Some(Leader { arrangement: arrangement.clone(), figures }));
-        }
-    }
-
-    /// Whether a schedule at `waves` waves could win if it stalled for `stalled` cycles.
-    fn has_room(&self, search: &Search<'_>, like: Figures, waves: u32, stalled: f64) -> bool {
-        let cycles =
-            search.timeline.with_stalls(stalled).cycles(waves) * (1.0 + knob("ROOM", 0.003));
-        self.to_beat.is_none_or(|best| {
-            self.scheduler.score(&Figures { waves, spilled_vgprs: 0, cycles, ..like }) < best
-        })
-    }
-}
-
-pub(crate) fn run(scheduler: &Scheduler, function: &Function) -> Result<Outcome, Error> {
+pub(crate) fn run(
+    scheduler: &Scheduler,
+    function: &Function,
+    allocator: Option<&mut dyn Allocator>,
+) -> Result<Outcome, Error> {
     let options = &scheduler.options;
     let flow = ControlFlow::new(function);
-    let stage = Stage::new(function, &flow);
-    let count = stage.regions.len();
+    let input = Search::new(Stage::new(Cow::Borrowed(function), &flow), options);
+    let count = input.stage.regions.len();
     if let Some(&region) = options.regions.iter().flatten().find(|&&region| region >= count) {
         return Err(Error::NoSuchRegion { region, count });
     }
-    let input = stage.forecast(&stage.layout, None);
-    let before = input.figures;
-    let mut search = Search::new(
-        &stage,
-        options.regions.as_deref(),
-        options.effort,
-        (input.timeline, input.stalls),
-    );
-    let mut race = Race { scheduler, to_beat: None, leader: None };
+    let before = input.stage.forecast(&input.stage.layout, input.timeline, None).figures;
     let most = options.waves.unwrap_or(u32::MAX).clamp(1, function.machine().waves.ceiling);
+    let race = Race::new(scheduler, allocator.is_some());
+    let mut planner =
+        Planner { scheduler, flow: &flow, versions: vec![input], base: 0, race, before, most };
+    planner.plan()?;
+    let winner = match allocator {
+        Some(allocator) => planner.verify(allocator)?,
+        None => planner.race.take_best(),
+    };
+    planner.finish(winner)
+}
 
-    let mut strategies = scheduler.strategies.clone();
-    if options.strategy == Strategy::List {
-        let list = |direction| {
-            Arc::new(ListScheduler { heuristic: Combined::default(), direction })
-                as Arc<dyn CustomStrategy>
-        };
-        strategies.extend([Direction::BottomUp, Direction::TopDown].map(list));
-    }
-    let own = !matches!(options.strategy, Strategy::Source | Strategy::List);
-    let aim = options.waves.map_or(before.waves, |_| most);
-    search.invite(&strategies, aim, own)?;
-
-    let mut recomputed = None;
-    if matches!(options.strategy, Strategy::Auto | Strategy::MaxOccupancy) {
-        race.consider(&stage.input(), before);
-        let reached = search.reach(most);
-        let met = descend(&mut search, &mut race, before, reached);
-        if options.strategy == Strategy::Auto && options.rematerialize && options.regions.is_none()
-        {
-            recomputed = rematerialize(&mut search, &race, before, met, most);
+impl Planner<'_> {
+    fn plan(&mut self) -> Result<(), Error> {
+        let options = &self.scheduler.options;
+        let aim = options.waves.map_or(self.before.waves, |_| self.most);
+        let mut strategies = self.scheduler.strategies.clone();
+        if options.strategy == Strategy::List {
+            let list = |direction| {
+                Arc::new(ListScheduler { heuristic: Combined::default(), direction })
+                    as Arc<dyn CustomStrategy>
+            };
+            strategies.extend([Direction::BottomUp, Direction::TopDown].map(list));
         }
-    } else {
-        let (limit, waves) = match options.strategy {
-            Strategy::MinReg => (Demand::ZERO.lowered(-search.limit(1).scalars() / 2, 0), None),
+        let search = &mut self.versions[self.base];
+        search.invite(&strategies, aim)?;
+        let (limit, hiding_at) = match options.strategy {
+            Strategy::Auto | Strategy::MaxOccupancy => return self.explore(),
+            Strategy::MinReg => (search.limit(1).with_vectors(Demand::ZERO), None),
             Strategy::Ilp => (search.limit(1), Some(1)),
-            _ => (search.limit(aim), None),
+            Strategy::Source | Strategy::List => (search.limit(aim), None),
         };
-        let mut arrangement = stage.input();
-        if own || !strategies.is_empty() {
-            search.arrange(&mut arrangement, limit, waves, |_| Some(0));
+        let mut arrangement = search.stage.input();
+        if options.strategy != Strategy::Source || !strategies.is_empty() {
+            search.arrange(
+                &mut arrangement,
+                limit,
+                hiding_at.map(|waves| (waves, Tuning::of(options.effort)[0])),
+                |_| Some(0),
+            );
         }
-        let figures = if arrangement.layout == stage.layout {
-            before
+        self.enter(self.base, arrangement);
+        Ok(())
+    }
+
+    /// Enters `arrangement` of `version` in the race.
+    fn enter(&mut self, version: usize, arrangement: stage::Arrangement) {
+        let stage = &self.versions[version].stage;
+        let figures = if version == 0 && arrangement.layout == stage.layout {
+            self.before
         } else {
-            stage.forecast(&arrangement.layout, None).figures
+            stage.forecast(&arrangement.layout, stage.timeline(&arrangement.layout).0, None).figures
         };
-        race.consider(&arrangement, figures);
+        self.race.consider(Candidate { version, arrangement, figures });
     }
 
-    if let Some((edited, values, waves)) = &recomputed {
-        let second = Stage::new(edited, &flow);
-        let mut search =
-            Search::new(&second, None, options.effort, second.timeline(&second.layout));
-        let mut rerun = Race { scheduler, to_beat: race.to_beat, leader: None };
-        search.invite(&strategies, *waves, true)?;
-        let reached = search.reach(*waves);
-        search.attempt(reached, |arrangement, forecast| {
-            rerun.consider(arrangement, forecast.figures)
-        });
-        if let Some(leader) = rerun.leader {
-            return finish::finish(scheduler, &stage, before, &search, leader, *values);
-        }
-    }
-    let leader =
-        race.leader.unwrap_or_else(|| Leader { arrangement: stage.input(), figures: before });
-    finish::finish(scheduler, &stage, before, &search, leader, 0)
-}
-
-/// Tries wave counts from `reached` down, while fewer could still win. Returns the most that were
-/// met without spills.
-fn descend(
-    search: &mut Search<'_>,
-    race: &mut Race<'_>,
-    before: Figures,
-    reached: u32,
-) -> Option<u32> {
-    let mut met = (before.spilled_vgprs == 0).then_some(before.waves);
-    let (mut waves, mut tries) = (reached, 0);
-    while tries < knob("LEVELS", 3.0) as u32 && race.has_room(search, before, waves, 0.0) {
-        let mut stalled = f64::INFINITY;
-        if search.attempt(waves, |arrangement, forecast| {
-            stalled = stalled.min(forecast.timeline.stalled);
-            race.consider(arrangement, forecast.figures);
-        }) {
-            met = met.max(Some(waves));
-        }
-        tries += 1;
-        // More registers seldom remove more than half of the stalls that are left.
-        let roomier = (1..waves).rev().find(|&fewer| search.budget(fewer) != search.budget(waves));
-        match roomier {
-            Some(fewer) if race.has_room(search, before, fewer, stalled * knob("LEFT", 0.5)) => {
-                waves = fewer
+    /// Tries the most waves that reordering reaches, more by recomputing, and fewer for less stalling.
+    fn explore(&mut self) -> Result<(), Error> {
+        let (base, effort) = (self.base, self.scheduler.options.effort);
+        self.enter(base, self.versions[base].stage.input());
+        let reached = self.versions[base].reach(self.most);
+        for (index, &tuning) in Tuning::of(effort).iter().enumerate() {
+            // Where registers are short whatever the order, recomputing goes first, and mostly
+            // leaves nothing for the plain version to win.
+            let is_short = !self.versions[base].has_slack(reached, 0);
+            if is_short {
+                self.recompute(reached, tuning)?;
             }
-            _ => break,
+            let met = self.descend(base, reached, tuning);
+            if !is_short && (index < 3 || effort != Effort::Max) {
+                self.recompute(met.map_or(0, |met| met + 1), tuning)?;
+            }
         }
+        Ok(())
     }
-    met
-}
 
-/// The function with cheap values recomputed, if that promises to end spills or gain a wave. With
-/// it come the number of values and the wave count to aim at.
-fn rematerialize(
-    search: &mut Search<'_>,
-    race: &Race<'_>,
-    before: Figures,
-    met: Option<u32>,
-    most: u32,
-) -> Option<(Function, usize, u32)> {
-    let stage = search.stage;
-    let machine = stage.machine();
-    let first = met.map_or_else(|| search.waves_for(-Demand::NEVER, most), |met| met + 1);
-    if first > most || knob("REMAT", 1.0) == 0.0 {
-        return None;
+    /// Tries wave counts from `from` down, while fewer could still win. Returns the most that were
+    /// met without spills.
+    fn descend(&mut self, version: usize, from: u32, tuning: Tuning) -> Option<u32> {
+        let fits = self.before.spilled_vgprs + self.before.parked_vgprs == 0;
+        let mut met = fits.then_some(self.before.waves);
+        let (mut waves, mut stalled) = (from, 0.0);
+        for _ in 0..tuning.levels {
+            let search = &mut self.versions[version];
+            if !self.race.has_room(self.before, &search.timeline.with_stalls(stalled), waves) {
+                break;
+            }
+            let result = search.attempt(waves, tuning, version, &mut self.race);
+            met = met.max(result.met.then_some(waves));
+            // More registers seldom remove more than half of the stalls that are left.
+            stalled = result.stalled * if result.met { 0.5 } else { 0.25 };
+            let Some(roomier) =
+                (1..waves).rev().find(|&fewer| search.budget(fewer) != search.budget(waves))
+            else {
+                break;
+            };
+            waves = roomier;
+        }
+        met
     }
-    let slack = knob("RSLACK", 4.0) as u32;
-    let mut lean = stage.input();
-    let limit = search.limit(first).lowered(0, slack as i32);
-    search.arrange(&mut lean, limit, None, |_| Some(0));
-    let remat = Rematerializer::new(stage.function, &stage.liveness, stage.flow, &lean.layout);
-    let mut best = None;
-    for waves in first..=most {
-        let budget = search.budget(waves);
-        if waves < most && budget == search.budget(waves + 1) {
-            continue;
-        }
-        let plan = remat.plan(PressureTarget::from_limits(
-            machine,
-            Pressure::default(),
-            budget.sgprs,
-            budget.vgprs.saturating_sub(slack),
-        ));
-        debug!(
-            waves,
-            values = plan.values(),
-            excess = plan.excess,
-            cycles = plan.cycles,
-            "rematerialisation plan"
-        );
-        let reaches = plan.excess <= slack as i32;
-        let mut timeline = search.timeline.with_stalls(search.timeline.stalled * 0.5);
-        timeline.issuing += plan.cycles;
-        timeline.busy[wavesched_ir::Unit::Vector as usize] += plan.cycles;
-        let score = race.scheduler.score(&Figures {
-            waves,
-            spilled_vgprs: 0,
-            cycles: timeline.cycles(waves),
-            ..before
-        });
-        let spilling = met.is_none() && best.is_none();
-        if plan.values() > 0
-            && (spilling || reaches && race.to_beat.is_none_or(|best| score < best))
-            && best.as_ref().is_none_or(|(_, _, best)| score < *best)
-        {
-            best = Some((plan, waves, score));
-        }
-        if !reaches {
-            break;
-        }
-    }
-    let (plan, waves, _) = best?;
-    let mut edited = finish::commit(stage, &lean);
-    remat.apply(&plan, &mut edited).then(|| (edited, plan.values(), waves))
 }

@@ -4,64 +4,117 @@ use std::sync::Arc;
 
 use tracing::{debug, debug_span};
 use wavesched_heuristics::Budget;
-use wavesched_ir::{DagBuilder, Node};
+use wavesched_ir::{DagBuilder, Inst, Node};
 
 use super::stage::Stage;
-use crate::order::{Demand, Height, Hiding, Problem, hide, shrink};
+use crate::order::{Demand, Hiding, Problem, hide, shrink};
 use crate::{CustomStrategy, Effort, Error, RegionView};
 
-/// An order of one region.
+/// An order of one region, and what is known of it whatever the limit.
 #[derive(Clone)]
-pub(super) struct Order {
-    pub(super) nodes: Vec<Node>,
-    pub(super) source: Arc<str>,
-    pub(super) height: Height,
-    pub(super) stalls: u32,
+struct Order {
+    nodes: Vec<Node>,
+    source: Arc<str>,
+    peak: Demand,
+    stalls: u32,
+}
+
+impl Order {
+    fn new(problem: &Problem, nodes: Vec<Node>, source: Arc<str>) -> Self {
+        Self {
+            peak: problem.height(&nodes, Demand::ZERO).peak,
+            stalls: problem.stalls(&nodes),
+            nodes,
+            source,
+        }
+    }
+
+    /// Lower is better: least over the limit, then least stalling.
+    fn rank(&self, limit: Demand) -> (i32, u32) {
+        (self.peak.excess(limit), self.stalls)
+    }
+
+    /// The better of the two. A tie keeps this one.
+    fn or<'a>(&'a self, rival: &'a Self, limit: Demand) -> &'a Self {
+        let (ours, theirs) = (self.rank(limit), rival.rank(limit));
+        let (kept, reason) =
+            (theirs < ours, if theirs.0 == ours.0 { "stalls" } else { "registers over the limit" });
+        debug!(
+            candidate = &*rival.source,
+            vgprs = rival.peak.vectors() / 2,
+            stalls = rival.stalls,
+            kept,
+            reason,
+            "region candidate"
+        );
+        if kept { rival } else { self }
+    }
+
+    /// Its instructions, unless it is the input order.
+    fn insts(&self, problem: &Problem) -> Option<(Vec<Inst>, Arc<str>)> {
+        (!self.nodes.is_sorted()).then(|| {
+            (self.nodes.iter().map(|&node| problem.dag.inst(node)).collect(), self.source.clone())
+        })
+    }
 }
 
 /// What one attempt wants of a region.
 #[derive(Clone, Copy)]
 pub(super) struct Brief {
     pub(super) limit: Demand,
-    /// The stall cycles that are not worth removing. `None` if none are.
-    pub(super) tolerance: Option<u32>,
+    /// The stall cycles that are not worth removing, and the ways to remove the rest.
+    pub(super) hiding: Option<(u32, &'static [Hiding])>,
     pub(super) effort: Effort,
+    /// Whether the built-in passes run, or only invited strategies.
+    pub(super) own: bool,
+}
+
+struct Work {
+    problem: Problem,
+    input: Order,
+    /// The order of least demand so far, and whether the search for it has run to its end.
+    lean: Option<(Order, bool)>,
+    /// The orders of invited strategies.
+    offered: Vec<Order>,
+    least_stalls: Option<u32>,
 }
 
 pub(super) struct Slot {
     pub(super) region: usize,
     pub(super) input_peak: Demand,
-    pub(super) problem: Option<Problem>,
-    /// The order of least demand so far, and whether the search for it has run to its end.
-    lean: Option<(Vec<Node>, Demand, bool)>,
-    /// The orders of the caller's strategies.
-    offered: Vec<(Vec<Node>, Arc<str>)>,
+    work: Option<Box<Work>>,
     pub(super) proved_least: Option<u32>,
 }
 
 impl Slot {
     pub(super) fn new(stage: &Stage<'_>, region: usize) -> Self {
         let input_peak = Demand::of_pressure(stage.machine(), stage.pressures[region].max);
-        Self {
-            region,
-            input_peak,
-            problem: None,
-            lean: None,
-            offered: Vec::new(),
-            proved_least: None,
-        }
+        Self { region, input_peak, work: None, proved_least: None }
     }
 
-    fn prepare(&mut self, stage: &Stage<'_>, builder: &mut DagBuilder) -> &Problem {
-        self.problem.get_or_insert_with(|| {
-            let dag = builder.build(stage.function, &stage.liveness, &stage.regions[self.region]);
-            Problem::new(stage.machine(), dag, &stage.pressures[self.region], &stage.crossings)
+    fn work(&mut self, stage: &Stage<'_>, builder: &mut DagBuilder) -> &mut Work {
+        self.work.get_or_insert_with(|| {
+            let dag = builder.build(&stage.function, &stage.liveness, &stage.regions[self.region]);
+            let problem =
+                Problem::new(stage.machine(), dag, &stage.pressures[self.region], &stage.crossings);
+            let input =
+                Order::new(&problem, problem.dag.nodes().collect(), stage.names.input.clone());
+            Box::new(Work { problem, input, lean: None, offered: Vec::new(), least_stalls: None })
         })
+    }
+
+    fn lean(&self) -> Option<&(Order, bool)> {
+        self.work.as_ref()?.lean.as_ref()
     }
 
     /// The least peak known.
     pub(super) fn peak(&self) -> Demand {
-        self.lean.as_ref().map_or(self.input_peak, |lean| lean.1)
+        self.lean().map_or(self.input_peak, |lean| lean.0.peak)
+    }
+
+    /// The order of that peak, unless it is the input's.
+    pub(super) fn lean_order(&self) -> Option<(Vec<Inst>, Arc<str>)> {
+        self.lean()?.0.insts(&self.work.as_ref()?.problem)
     }
 
     /// Takes the order of each of `strategies` as a candidate.
@@ -74,22 +127,24 @@ impl Slot {
     ) -> Result<(), Error> {
         let region = self.region;
         let _region = debug_span!("region", region).entered();
-        let dag = &self.prepare(stage, builder).dag;
+        let Work { problem, offered, .. } = self.work(stage, builder);
+        let (function, liveness, dag) = (&*stage.function, &stage.liveness, &problem.dag);
         let view = RegionView {
-            function: stage.function,
-            liveness: &stage.liveness,
+            function,
+            liveness,
             region: &stage.regions[region],
             pressure: &stage.pressures[region],
             dag,
             budget,
         };
-        let ask = |strategy: &Arc<dyn CustomStrategy>| {
+        for strategy in strategies {
             let _strategy = debug_span!("strategy", strategy = strategy.name()).entered();
-            let order = strategy.order(&view);
-            let illegal = || Error::IllegalOrder { strategy: strategy.name().to_owned(), region };
-            if dag.allows(&order) { Ok((order, strategy.name().into())) } else { Err(illegal()) }
-        };
-        self.offered = strategies.iter().map(ask).collect::<Result<_, _>>()?;
+            let nodes = strategy.order(&view);
+            if !dag.allows(&nodes) {
+                return Err(Error::IllegalOrder { strategy: strategy.name().to_owned(), region });
+            }
+            offered.push(Order::new(problem, nodes, strategy.name().into()));
+        }
         Ok(())
     }
 
@@ -101,100 +156,69 @@ impl Slot {
         limit: Demand,
         effort: Effort,
     ) {
-        if self.peak().fits(limit) || self.lean.as_ref().is_some_and(|lean| lean.2) {
+        if self.peak().fits(limit) || self.lean().is_some_and(|lean| lean.1) {
             return;
         }
         let _region = debug_span!("region", region = self.region).entered();
         let _strategy = debug_span!("strategy", strategy = "min-reg").entered();
-        let (order, height) = shrink(self.prepare(stage, builder), limit, limit, effort);
-        self.lean = Some((order, height.peak, !height.peak.fits(limit)));
+        let work = self.work(stage, builder);
+        let start = work.lean.as_ref().map_or(&work.input, |lean| &lean.0);
+        let (nodes, peak) = shrink(&work.problem, &start.nodes, limit, effort);
+        let order = Order {
+            stalls: work.problem.stalls(&nodes),
+            nodes,
+            peak,
+            source: stage.names.min_reg.clone(),
+        };
+        work.lean = Some((order, !peak.fits(limit)));
     }
 
-    /// The best order for `brief`, unless that is the input's. Without `own`, only the caller's compete.
+    /// The best order for `brief`, unless that is the input's.
     pub(super) fn order(
         &mut self,
         stage: &Stage<'_>,
         builder: &mut DagBuilder,
         brief: Brief,
-        own: bool,
-    ) -> Option<Order> {
-        let Brief { limit, tolerance, effort } = brief;
+    ) -> Option<(Vec<Inst>, Arc<str>)> {
+        let Brief { limit, hiding, effort, own } = brief;
         if own {
             self.shrink(stage, builder, limit, effort);
         }
-        self.prepare(stage, builder);
         let _region = debug_span!("region", region = self.region).entered();
-        let mut contest = Contest::new(self.problem.as_ref()?, limit);
-        if let Some((lean, ..)) =
-            self.lean.as_ref().filter(|_| effort == Effort::Max || !self.input_peak.fits(limit))
-        {
-            contest.enter(lean.clone(), &"min-reg".into());
-        }
-        self.offered.iter().for_each(|(order, name)| contest.enter(order.clone(), name));
-        if let Some(tolerance) = tolerance.filter(|_| own) {
-            contest.hide_latency(tolerance, effort);
-        }
-        Some(contest.best).filter(|best| !best.nodes.is_sorted())
-    }
-}
-
-/// Keeps the best of a region's orders: the one least over the limit, then the one that stalls least.
-struct Contest<'a> {
-    problem: &'a Problem,
-    limit: Demand,
-    best: Order,
-}
-
-impl<'a> Contest<'a> {
-    fn new(problem: &'a Problem, limit: Demand) -> Self {
-        let nodes: Vec<Node> = problem.dag.nodes().collect();
-        let (height, stalls) = (problem.height(&nodes, limit), problem.stalls(&nodes));
-        Self { problem, limit, best: Order { nodes, source: "input".into(), height, stalls } }
-    }
-
-    fn enter(&mut self, nodes: Vec<Node>, source: &Arc<str>) {
-        let (height, stalls) =
-            (self.problem.height(&nodes, self.limit), self.problem.stalls(&nodes));
-        let (excess, best_excess) =
-            (height.excess(self.limit), self.best.height.excess(self.limit));
-        let kept = (excess.0, stalls, excess.1) < (best_excess.0, self.best.stalls, best_excess.1);
-        let reason = if excess.0 == best_excess.0 { "stalls" } else { "registers over the limit" };
-        debug!(
-            candidate = &**source,
-            vgprs = height.peak.vectors() / 2,
-            stalls,
-            kept,
-            reason,
-            "region candidate"
-        );
-        if kept {
-            self.best = Order { nodes, source: source.clone(), height, stalls };
-        }
-    }
-
-    fn hide_latency(&mut self, tolerance: u32, effort: Effort) {
-        let _strategy = debug_span!("strategy", strategy = "ilp").entered();
-        let enough = self.problem.least_stalls().saturating_add(tolerance);
-        let (base, source) = (self.best.nodes.clone(), "ilp".into());
-        let caution = super::knob("CAUTION", 4.0) as u32;
-        let styles = [(false, true), (true, true), (false, false), (true, false)];
-        let count = match effort {
-            Effort::Fast => 1,
-            Effort::Default => super::knob("STYLES", 2.0) as usize,
-            Effort::Max => styles.len(),
+        let Work { problem, input, lean, offered, least_stalls } = self.work(stage, builder);
+        let lean = lean.as_ref().map(|lean| &lean.0);
+        let base =
+            lean.into_iter().chain(&*offered).fold(&*input, |best, rival| best.or(rival, limit));
+        let Some((tolerance, styles)) =
+            hiding.filter(|&(tolerance, _)| own && base.stalls > tolerance)
+        else {
+            return base.insts(problem);
         };
-        for &(by_arrival, matrix_first) in &styles[..count] {
-            if self.best.stalls > enough {
-                self.enter(
-                    hide(
-                        self.problem,
-                        &base,
-                        self.limit,
-                        Hiding { by_arrival, matrix_first, caution },
-                    ),
-                    &source,
-                );
+
+        let _strategy = debug_span!("strategy", strategy = "ilp").entered();
+        let enough =
+            least_stalls.get_or_insert_with(|| problem.least_stalls()).saturating_add(tolerance);
+        // A lean order leaves more room for loads than one that merely fits.
+        let second_base = lean.filter(|lean| effort == Effort::Max && lean.nodes != base.nodes);
+        let mut best: Option<Order> = None;
+        for (from, &style) in [base]
+            .into_iter()
+            .chain(second_base)
+            .flat_map(|from| styles.iter().map(move |style| (from, style)))
+        {
+            let leader = best.as_ref().unwrap_or(base);
+            if leader.stalls <= enough {
+                break;
+            }
+            let rival = Order::new(
+                problem,
+                hide(problem, &from.nodes, limit, style),
+                stage.names.ilp.clone(),
+            );
+            if std::ptr::eq(leader.or(&rival, limit), &rival) {
+                best = Some(rival);
             }
         }
+        best.as_ref().unwrap_or(base).insts(problem)
     }
 }

@@ -1,17 +1,18 @@
 //! One version of a function, with all that is known of it whatever the order.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-use wavesched_ir::{ControlFlow, Dwords, Function, Layout, Liveness, Machine, Reg, Region};
+use wavesched_ir::{ControlFlow, Dwords, Function, Inst, Layout, Liveness, Machine, Reg, Region};
 use wavesched_pressure::{LiveRanges, RegionPressure, region_pressures};
 
 use crate::Figures;
 use crate::allocation::{Allocation, Goal};
-use crate::cost::{ Crossings, Spills, Timeline};
+use crate::cost::{Crossings, Spills, Timeline};
 
 pub(super) struct Stage<'a> {
-    pub(super) function: &'a Function,
+    pub(super) function: Cow<'a, Function>,
     pub(super) flow: &'a ControlFlow,
     pub(super) liveness: Liveness,
     pub(super) layout: Layout,
@@ -20,7 +21,15 @@ pub(super) struct Stage<'a> {
     pub(super) spans: Vec<Range<usize>>,
     pub(super) pressures: Vec<RegionPressure>,
     pub(super) crossings: Crossings,
+    pub(super) names: Names,
     dwords: Dwords,
+}
+
+/// The built-in sources of orders.
+pub(super) struct Names {
+    pub(super) input: Arc<str>,
+    pub(super) min_reg: Arc<str>,
+    pub(super) ilp: Arc<str>,
 }
 
 /// An order for every region.
@@ -33,24 +42,42 @@ pub(super) struct Arrangement {
     pub(super) preferred: Vec<(Reg, u16)>,
 }
 
+impl Arrangement {
+    /// Gives `region` this order, or else the input's. Returns whether it had another.
+    pub(super) fn set(
+        &mut self,
+        stage: &Stage<'_>,
+        region: usize,
+        order: Option<(Vec<Inst>, Arc<str>)>,
+    ) -> bool {
+        let span = stage.spans[region].clone();
+        let (old, new) = (
+            &mut self.layout.insts[span.clone()],
+            order.as_ref().map_or(&stage.layout.insts[span], |order| &order.0),
+        );
+        let changed = old != new;
+        old.copy_from_slice(new);
+        self.sources[region] = order.map(|order| order.1);
+        changed
+    }
+}
+
 /// What an arrangement would cost.
 pub(super) struct Forecast {
     pub(super) figures: Figures,
-    /// Without spill traffic.
-    pub(super) timeline: Timeline,
-    /// Each region's stalls, not weighted.
-    pub(super) stalls: Vec<u32>,
     pub(super) allocation: Allocation,
     ranges: LiveRanges,
 }
 
 impl<'a> Stage<'a> {
-    pub(super) fn new(function: &'a Function, flow: &'a ControlFlow) -> Self {
+    pub(super) fn new(function: Cow<'a, Function>, flow: &'a ControlFlow) -> Self {
         let (liveness, layout, regions) =
-            (Liveness::new(function), Layout::new(function), function.regions());
-        let spans = layout.spans(function, &regions);
-        let pressures = region_pressures(function, &liveness, &regions);
-        let crossings = Crossings::new(function, &layout, &spans);
+            (Liveness::new(&function), Layout::new(&function), function.regions());
+        let spans = layout.spans(&function, &regions);
+        let pressures = region_pressures(&function, &liveness, &regions);
+        let (crossings, dwords) =
+            (Crossings::new(&function, &layout, &spans), Dwords::new(&function));
+        let names = Names { input: "input".into(), min_reg: "min-reg".into(), ilp: "ilp".into() };
         Self {
             function,
             flow,
@@ -60,34 +87,32 @@ impl<'a> Stage<'a> {
             spans,
             pressures,
             crossings,
-            dwords: Dwords::new(function),
+            names,
+            dwords,
         }
     }
 
-    pub(super) fn machine(&self) -> &'a Machine {
+    pub(super) fn machine(&self) -> &Machine {
         self.function.machine()
     }
 
     pub(super) fn input(&self) -> Arrangement {
-        Arrangement { layout: self.layout.clone(), sources: vec![None; self.regions.len()], preferred: Vec::new() }
+        Arrangement {
+            layout: self.layout.clone(),
+            sources: vec![None; self.regions.len()],
+            preferred: Vec::new(),
+        }
     }
 
     pub(super) fn weight(&self, region: usize) -> f64 {
         self.flow.weight(self.regions[region].block)
     }
 
-    /// Whether a later region waits for a load of this one.
-    pub(super) fn leads_out(&self, region: usize) -> bool {
-        self.layout.insts[self.spans[region].clone()]
-            .iter()
-            .any(|&inst| self.crossings.of(inst).1 > 0)
-    }
-
-    /// The timeline of `layout`, and each region's stalls.
+    /// The timeline of `layout` without spill traffic, and each region's stalls, not weighted.
     pub(super) fn timeline(&self, layout: &Layout) -> (Timeline, Vec<u32>) {
         let (mut stalls, mut region) = (vec![0_u32; self.spans.len()], 0);
         let timeline =
-            Timeline::new(self.function, self.flow, &self.dwords, layout, |position, cycles| {
+            Timeline::new(&self.function, self.flow, &self.dwords, layout, |position, cycles| {
                 region +=
                     self.spans[region..].iter().take_while(|span| span.end <= position).count();
                 if let Some(stalls) = stalls.get_mut(region) {
@@ -97,17 +122,18 @@ impl<'a> Stage<'a> {
         (timeline, stalls)
     }
 
-    pub(super) fn forecast(&self, layout: &Layout, goal: Option<Goal>) -> Forecast {
-        let (timeline, stalls) = self.timeline(layout);
-        let ranges = LiveRanges::new(self.function, &self.liveness, &self.dwords, layout);
-        let allocation = Allocation::new(self.function, layout, &ranges, goal);
-        let excess = allocation.excess.iter().max();
-        tracing::debug!(excess, overflow = allocation.overflow, stalled = timeline.stalled, "trial allocation");
-        let spills = Spills::new(self.function, &self.liveness, self.flow, layout, &allocation);
+    /// With a `goal`, it looks for hints that bring the allocator within it.
+    pub(super) fn forecast(
+        &self,
+        layout: &Layout,
+        timeline: Timeline,
+        goal: Option<Goal>,
+    ) -> Forecast {
+        let ranges = LiveRanges::new(&self.function, &self.liveness, &self.dwords, layout);
+        let allocation = Allocation::new(&self.function, layout, &ranges, goal);
+        let spills = Spills::new(&self.function, &self.liveness, self.flow, layout, &allocation);
         Forecast {
             figures: Figures::new(self.machine(), &allocation, &spills, &timeline),
-            timeline,
-            stalls,
             allocation,
             ranges,
         }

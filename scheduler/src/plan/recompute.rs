@@ -1,0 +1,96 @@
+//! Makes a version of the function in which cheap values are recomputed, where that promises to end
+//! spills or to gain a wave.
+
+use std::borrow::Cow;
+
+use tracing::debug;
+use wavesched_ir::{Function, Unit};
+use wavesched_passes::Rematerializer;
+use wavesched_pressure::{Pressure, PressureTarget};
+
+use super::search::Search;
+use super::stage::Stage;
+use super::tuning::Tuning;
+use super::{Planner, finish};
+use crate::{Error, Strategy};
+
+impl Planner<'_> {
+    /// Aims at `least` waves or more.
+    pub(super) fn recompute(&mut self, least: u32, tuning: Tuning) -> Result<(), Error> {
+        let options = &self.scheduler.options;
+        let allowed = options.strategy == Strategy::Auto
+            && options.rematerialize
+            && options.regions.is_none();
+        let least = least.max(self.versions[self.base].fewest_waves().min(self.most));
+        if !allowed || least > self.most {
+            return Ok(());
+        }
+        let Some((edited, values, waves)) = self.recomputed(least, tuning.slack) else {
+            return Ok(());
+        };
+        let mut search = Search::new(Stage::new(Cow::Owned(edited), self.flow), options);
+        search.rematerialized = values;
+        search.invite(&self.scheduler.strategies, waves)?;
+        let reached = search.reach(waves);
+        self.versions.push(search);
+        self.descend(
+            self.versions.len() - 1,
+            reached,
+            Tuning { levels: tuning.levels.div_ceil(3), ..tuning },
+        );
+        Ok(())
+    }
+
+    /// The edited function, the number of values recomputed in it, and the wave count to aim at.
+    fn recomputed(&mut self, least: u32, slack: u32) -> Option<(Function, usize, u32)> {
+        let search = &mut self.versions[self.base];
+        let timeline = search.timeline.with_stalls(search.timeline.stalled / 2.0);
+        if !self.race.has_room(self.before, &timeline, self.most) {
+            return None;
+        }
+        let spills = least <= search.fewest_waves();
+        let lean = search.lean();
+        let stage = &search.stage;
+        let remat = Rematerializer::new(&stage.function, &stage.liveness, stage.flow, &lean.layout);
+        let mut best = None;
+        for waves in (least..=self.most)
+            .filter(|&waves| waves == self.most || search.budget(waves) != search.budget(waves + 1))
+        {
+            let budget = search.budget(waves);
+            let vectors = budget
+                .vgprs
+                .min(stage.machine().vector.allocatable + stage.machine().vector.budget / 8);
+            let target = PressureTarget::from_limits(
+                stage.machine(),
+                Pressure::default(),
+                budget.sgprs,
+                vectors.saturating_sub(slack),
+            );
+            let must = spills && waves == least;
+            let plan = remat.plan(target, if must { u32::MAX } else { slack });
+            debug!(
+                waves,
+                values = plan.values(),
+                excess = plan.excess,
+                cycles = plan.cycles,
+                "rematerialisation plan"
+            );
+            let reaches = plan.excess <= slack as i32;
+            let mut timeline = timeline;
+            timeline.issuing += plan.cycles;
+            timeline.busy[Unit::Vector as usize] += plan.cycles;
+            let score = self.race.prospect(self.before, &timeline, waves);
+            let pays = (reaches || must) && self.race.has_room(self.before, &timeline, waves);
+            if plan.values() > 0 && pays && best.as_ref().is_none_or(|(_, _, best)| score < *best) {
+                best = Some((plan, waves, score));
+            }
+            if !reaches {
+                break;
+            }
+        }
+        let (plan, waves, _) = best?;
+        let mut edited = finish::commit(stage, &lean);
+        remat.apply(&plan, &mut edited);
+        Some((edited, plan.values(), waves))
+    }
+}

@@ -1,0 +1,95 @@
+//! How hard, and in which ways, each effort tries.
+
+use crate::Effort;
+use crate::order::Hiding;
+
+/// One way to go about a plan.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Tuning {
+    /// Registers kept free for the gaps that tuples leave, until a trial allocation asks for more.
+    pub(super) margin: u32,
+    /// Registers below the limit that recomputing aims at, to leave room for gaps and for loads.
+    pub(super) slack: u32,
+    /// The most wave counts tried.
+    pub(super) levels: u32,
+    /// The most trial allocations at each.
+    pub(super) rounds: u32,
+    /// The most other packings tried where the allocator's own is too loose.
+    pub(super) packings: u32,
+    /// The share of the time below which a region's stalls are left alone.
+    pub(super) negligible: f64,
+    pub(super) styles: &'static [Hiding],
+}
+
+const fn style(by_arrival: bool, matrix_first: bool, caution: u32) -> Hiding {
+    Hiding { by_arrival, matrix_first, caution }
+}
+
+const DEFAULT: Tuning = Tuning {
+    margin: 2,
+    slack: 4,
+    levels: 3,
+    rounds: 3,
+    packings: 4,
+    negligible: 0.0005,
+    styles: &[style(false, true, 4), style(true, true, 4)],
+};
+
+const FAST: Tuning = Tuning {
+    margin: 3,
+    levels: 1,
+    rounds: 2,
+    packings: 0,
+    negligible: 0.002,
+    styles: &[style(false, true, 4)],
+    ..DEFAULT
+};
+
+const THOROUGH: Tuning = Tuning {
+    levels: 5,
+    rounds: 6,
+    packings: 24,
+    negligible: 0.00005,
+    styles: &[
+        style(false, true, 4),
+        style(true, true, 4),
+        style(false, false, 4),
+        style(true, false, 4),
+    ],
+    ..DEFAULT
+};
+
+const MAX: [Tuning; 6] = [
+    THOROUGH,
+    Tuning {
+        margin: 0,
+        slack: 10,
+        styles: &[style(false, true, 6), style(true, true, 6)],
+        ..THOROUGH
+    },
+    Tuning {
+        margin: 6,
+        slack: 24,
+        styles: &[style(false, false, 8), style(true, true, 8)],
+        ..THOROUGH
+    },
+    Tuning { margin: 4, slack: 1, styles: &[style(true, false, 5)], ..THOROUGH },
+    Tuning {
+        margin: 10,
+        slack: 40,
+        styles: &[style(false, true, 3), style(true, true, 3)],
+        ..THOROUGH
+    },
+    Tuning { margin: 1, slack: 16, styles: &[style(true, true, 12)], ..THOROUGH },
+];
+
+impl Tuning {
+    /// The ways that `effort` tries, the most promising first.
+    pub(super) fn of(effort: Effort) -> &'static [Self] {
+        match effort {
+            Effort::Fast => &[FAST],
+            Effort::Default => &[DEFAULT],
+            Effort::Max => &MAX,
+        }
+    }
+}
