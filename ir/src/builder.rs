@@ -111,6 +111,9 @@ impl FunctionBuilder {
         }
         for inst in (0..function.inst_count()).map(Inst::new) {
             settle_operands(&mut function, inst)?;
+            if function.is(inst, InstFlags::PURE) && has_effects(&function, inst) {
+                function.remove_flags(inst, InstFlags::PURE);
+            }
         }
         edges.sort_unstable();
         edges.dedup();
@@ -148,6 +151,16 @@ fn check_machine(machine: &Machine) -> Result<(), &'static str> {
     } else {
         Ok(())
     }
+}
+
+/// Whether `inst` says of itself anything that rules out being pure.
+fn has_effects(function: &Function, inst: Inst) -> bool {
+    let effects = InstFlags::BARRIER | InstFlags::MAY_TRAP | InstFlags::CROSS_LANE;
+    let is_live_write =
+        |phys: &PhysOperand| phys.flags.is_def() && !phys.flags.contains(OperandFlags::DEAD);
+    function.is(inst, effects | InstFlags::IMMOVABLE | InstFlags::DEBUG)
+        || function.access(inst).is_some()
+        || function.phys_operands(inst).iter().any(is_live_write)
 }
 
 fn settle_operands(function: &mut Function, inst: Inst) -> Result<(), BuildError> {

@@ -17,6 +17,7 @@ bitflags::bitflags! {
         /// It may raise a floating-point exception.
         const MAY_TRAP = 1 << 4;
         /// It has one result that depends on its inputs alone, so it may be computed again elsewhere.
+        /// The builder takes this flag from an instruction that has any other effect.
         const PURE = 1 << 5;
         /// It acts only for the threads that the execution mask has switched on.
         const MASKED = 1 << 6;

@@ -50,6 +50,7 @@ impl Mentions {
 pub(super) struct Facts {
     writes: Mentions,
     reads: Mentions,
+    rewritten: Vec<bool>,
     places: Vec<Place>,
     wider_scope: Vec<Option<u32>>,
     /// The physical units that something writes. `None` stands for all.
@@ -93,6 +94,7 @@ impl Facts {
         Self {
             writes: Mentions::new(function, layout, Operand::is_def),
             reads: Mentions::new(function, layout, Operand::is_read),
+            rewritten: rewritten(function),
             places,
             wider_scope,
             written_units: (!opaque).then(|| defs.flat_map(|def| def.units()).collect()),
@@ -118,17 +120,10 @@ impl Facts {
     }
 
     /// Whether each lane of `reg` is written once, in one block.
-    fn is_constant(&self, function: &Function, layout: &Layout, reg: Reg) -> bool {
-        let writes = self.writes(reg);
-        let defs =
-            writes.iter().flat_map(|&position| function.operands(layout.insts[position as usize]));
-        let mut defs = defs.filter(|def| def.is_def() && def.reg == reg);
-        let once = defs.try_fold(Lanes::NONE, |held, def| {
-            (!held.overlaps(def.overwrites())).then_some(held | def.lanes)
-        });
-        once.is_some()
-            && !writes.is_empty()
-            && writes.iter().all(|&write| self.place(write).block == self.place(writes[0]).block)
+    fn is_constant(&self, reg: Reg) -> bool {
+        let block = |write: Option<&u32>| write.map(|&write| self.place(write).block);
+        let (first, last) = (block(self.writes(reg).first()), block(self.writes(reg).last()));
+        !self.rewritten[reg.index()] && first.is_some() && first == last
     }
 
     /// Whether `reg` has one value, computed by pure instructions from others that have one value.
@@ -151,7 +146,7 @@ impl Facts {
                         def.is_def() && def.reg == read.reg && def.lanes.overlaps(read.lanes)
                     })
                 };
-                self.is_constant(function, layout, read.reg)
+                self.is_constant(read.reg)
                     && self
                         .writes(read.reg)
                         .iter()
@@ -159,7 +154,7 @@ impl Facts {
                         .all(|&write| self.dominates(flow, write, position))
             };
             function.is(inst, InstFlags::PURE)
-                && !function.is(inst, InstFlags::IMMOVABLE | InstFlags::SEQUENCED)
+                && !function.is(inst, InstFlags::SEQUENCED)
                 && function
                     .phys_operands(inst)
                     .iter()
@@ -172,9 +167,7 @@ impl Facts {
                     }
                 })
         };
-        flow.is_reducible()
-            && self.writes(reg).iter().all(pure)
-            && self.is_constant(function, layout, reg)
+        flow.is_reducible() && self.writes(reg).iter().all(pure) && self.is_constant(reg)
     }
 
     /// Whether the instruction at `write` would give the same just before `site`, for the threads there.
@@ -186,4 +179,17 @@ impl Facts {
             && flow.shares_loops(from.block, to.block)
             && (!masked || scopes.any(|scope| scope == from.scope))
     }
+}
+
+/// For each register, whether a write ends the value of an earlier one. This goes by the function's
+/// own order, the only one in which its `undef` flags hold.
+fn rewritten(function: &Function) -> Vec<bool> {
+    let mut held = vec![Lanes::NONE; function.reg_count()];
+    let mut rewritten = vec![false; function.reg_count()];
+    let insts = function.blocks().flat_map(|block| function.insts(block));
+    for def in insts.flat_map(|&inst| function.operands(inst)).filter(|def| def.is_def()) {
+        rewritten[def.reg.index()] |= held[def.reg.index()].overlaps(def.overwrites());
+        held[def.reg.index()] |= def.lanes;
+    }
+    rewritten
 }
