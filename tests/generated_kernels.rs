@@ -1,32 +1,21 @@
-//! Generated kernels for every GPU generation, put through LLVM's machine verifier.
+//! Generated kernels for every GPU generation, scheduled as MIR text and by the plug-in, and put
+//! through LLVM's machine verifier.
 //!
 //! `WAVESCHED_KERNELS` sets how many seeds are tried. `WAVESCHED_KEEP` names a folder that keeps
 //! the kernels, as `gen-SEED-GPU.ll`.
 
 #[path = "support/kernel_gen/mod.rs"]
 mod kernel_gen;
+#[path = "support/plugin.rs"]
+#[expect(dead_code, reason = "other tests read the messages")]
+mod plugin;
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::{env, fs};
 
 use kernel_gen::kernel;
 
 const DEFAULT_KERNELS: u64 = 24;
-
-/// Compiles `input` to assembly with the verifier on. The error is what llc printed.
-fn verify(input: &Path, gpu: &str) -> Result<(), String> {
-    let output = Command::new("llc-22")
-        .args(["-O3", "-verify-machineinstrs", &format!("-mcpu={gpu}"), "-o", "-"])
-        .arg(input)
-        .output()
-        .expect("llc-22 should be on the PATH");
-    if output.status.success() {
-        Ok(())
-    } else {
-        Err(format!("{}: {}", input.display(), String::from_utf8_lossy(&output.stderr)))
-    }
-}
 
 #[test]
 fn a_seed_names_one_kernel() {
@@ -62,8 +51,8 @@ fn the_default_seeds_cover_every_kind_of_statement() {
 }
 
 #[test]
-#[ignore = "needs llc-22"]
-fn generated_kernels_compile() {
+#[ignore = "needs llc-22 and llvm-22-dev"]
+fn both_routes_give_one_schedule_that_passes_the_verifier() {
     let count = env::var("WAVESCHED_KERNELS").map_or(DEFAULT_KERNELS, |text| {
         text.parse().expect("WAVESCHED_KERNELS should be a number")
     });
@@ -76,7 +65,7 @@ fn generated_kernels_compile() {
             let kernel = kernel(seed);
             let path = folder.join(format!("gen-{seed:03}-{}.ll", kernel.gpu));
             fs::write(&path, &kernel.ir).unwrap();
-            verify(&path, kernel.gpu).err()
+            plugin::compare_routes(&path, kernel.gpu).err()
         })
         .collect();
     assert!(failures.is_empty(), "{} of {count} failed:\n{}", failures.len(), failures.join("\n"));

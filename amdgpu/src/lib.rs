@@ -27,5 +27,7 @@ mod lower;
 mod target;
 
 pub use isa::{Class, Opcode, PhysReg, SubReg};
-pub use lower::{Arg, Instruction, Lowering, MemoryOperand, Pointer, asm_statements};
+pub use lower::{
+    Arg, Instruction, Lowering, MemoryOperand, Objects, Pointer, Scopes, asm_statements,
+};
 pub use target::{AttributeError, Convention, Gpu, Kernel, TargetError};

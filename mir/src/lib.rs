@@ -44,6 +44,13 @@ pub use write::Edit;
 
 use syntax::cursor::Span;
 
+/// Applies the fields of a `machineFunctionInfo` mapping, such as `ldsSize`, to `kernel`.
+pub fn read_function_info(yaml: &str, kernel: &mut wavesched_amdgpu::Kernel) -> Result<(), Error> {
+    read::apply_function_info(yaml, yaml, kernel)
+        .map(drop)
+        .map_err(|fault| Error::new(yaml, *fault))
+}
+
 /// A MIR file that has been read.
 #[derive(Debug)]
 pub struct Module<'a> {

@@ -5,8 +5,10 @@ mod hints;
 mod instruction;
 mod lowering;
 mod memory;
+mod objects;
 mod timing;
 
 pub use instruction::{Arg, Instruction, MemoryOperand, Pointer, asm_statements};
 pub use lowering::Lowering;
 pub(crate) use memory::domains;
+pub use objects::{Objects, Scopes};

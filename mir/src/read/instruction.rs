@@ -5,13 +5,12 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use wavesched_amdgpu::{
-    Arg, Class, Instruction, Lowering, MemoryOperand, Opcode, PhysReg, Pointer, SubReg,
-    asm_statements,
+    Arg, Class, Instruction, Lowering, MemoryOperand, Objects, Opcode, PhysReg, Pointer, Scopes,
+    SubReg, asm_statements,
 };
 use wavesched_ir::{Inst, Reg};
 
 use crate::error::{Cause, Fault};
-use crate::read::objects::{Objects, Scopes};
 use crate::read::registers::{Registers, class_named};
 use crate::source::Source;
 use crate::syntax::cursor::{Cursor, Span};
@@ -44,7 +43,9 @@ pub(super) struct Instructions<'a> {
     /// Whether a result had a stand-in class when it was lowered, which depends on its bank.
     pub lowered_unclassed: bool,
     values: FxHashMap<&'a [u8], u32>,
-    objects: Objects<'a>,
+    source: Arc<Source<'a>>,
+    /// Lists of scopes are references such as `!7`.
+    objects: Objects<&'a str>,
     next: Inst,
     members: Vec<Member>,
     args: Vec<Arg>,
@@ -69,7 +70,8 @@ impl<'a> Instructions<'a> {
             unclassed: Vec::new(),
             lowered_unclassed: false,
             values: FxHashMap::default(),
-            objects: Objects::new(Arc::clone(source)),
+            source: Arc::clone(source),
+            objects: Objects::default(),
             next: Inst::new(0),
             members: Vec::new(),
             args: Vec::new(),
@@ -111,10 +113,10 @@ impl<'a> Instructions<'a> {
                 operand.object = names.alias_scope.and_then(|within| {
                     let scopes = Scopes {
                         within: within.of(self.text),
-                        apart_from: names.noalias.map_or("", |list| list.of(self.text)),
+                        apart_from: names.noalias.map(|list| list.of(self.text)),
                         address_space: operand.address_space,
                     };
-                    self.objects.of(*number, scopes)
+                    self.objects.of(*number, scopes, |list| scopes_in(&self.source, list))
                 });
             }
             self.memory.push(operand);
@@ -230,4 +232,12 @@ impl<'a> Instructions<'a> {
     fn unknown(&self, kind: &'static str, name: Span) -> Fault {
         Cause::Unknown { kind, name: name.of(self.text).to_owned() }.at(name)
     }
+}
+
+fn scopes_in<'a>(
+    source: &Source<'a>,
+    list: &'a str,
+) -> Option<impl Iterator<Item = &'a str> + Clone + use<'a>> {
+    let members = source.node(list)?.trim_ascii().strip_prefix("!{")?.strip_suffix('}')?;
+    Some(members.split(',').map(str::trim_ascii).filter(|scope| !scope.is_empty()))
 }

@@ -2,7 +2,6 @@
 
 mod body;
 mod instruction;
-mod objects;
 pub(crate) mod registers;
 mod target;
 
@@ -11,6 +10,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 pub use target::TargetOptions;
+pub(crate) use target::apply_function_info;
 
 use crate::error::{Cause, Fault};
 use crate::function::MirFunction;

@@ -60,7 +60,7 @@ impl<'a, 'o> Targets<'a, 'o> {
                 .set_attribute(key, value)
                 .map_err(|error| Cause::Malformed(error.to_string()).at(place))?;
         }
-        let occupancy = self.apply_function_info(document.function_info, &mut kernel)?;
+        let occupancy = apply_function_info(self.text, document.function_info, &mut kernel)?;
         Ok(Target { gpu, kernel, occupancy })
     }
 
@@ -88,32 +88,36 @@ impl<'a, 'o> Targets<'a, 'o> {
         Gpu::new(triple.unwrap_or_default(), cpu.unwrap_or_default(), &features)
             .map_err(|error| Cause::BadTarget(error.to_string()).at(place(own_cpu)))
     }
+}
 
-    /// Returns where the value of `occupancy` stands.
-    fn apply_function_info(&self, info: &str, kernel: &mut Kernel) -> Result<Option<Span>, Fault> {
-        let mut occupancy = None;
-        for (key, value) in yaml::fields(info) {
-            let place = Span::locate(self.text, value);
-            let value = value.trim_matches(['\'', '"']);
-            let number = || value.parse().map_err(|_| Cause::Expected("a number").at(place));
-            match key {
-                "ldsSize" => kernel.lds_size = number()?,
-                "occupancy" => (kernel.occupancy, occupancy) = (number()?, Some(place)),
-                "memoryBound" => kernel.memory_bound = value == "true",
-                "waveLimiter" => kernel.wave_limiter = value == "true",
-                "scratchRSrcReg"
-                | "frameOffsetReg"
-                | "stackPtrOffsetReg"
-                | "sgprForEXECCopy"
-                | "longBranchReservedReg"
-                | "vgprForAGPRCopy" => {
-                    kernel.reserved.extend(value.strip_prefix('$').and_then(PhysReg::named));
-                }
-                // Only the entries of `argumentInfo` have this key.
-                "reg" => kernel.preloaded_sgprs += value.matches("sgpr").count() as u32,
-                _ => {}
+/// Returns where the value of `occupancy` stands.
+pub(crate) fn apply_function_info(
+    text: &str,
+    info: &str,
+    kernel: &mut Kernel,
+) -> Result<Option<Span>, Fault> {
+    let mut occupancy = None;
+    for (key, value) in yaml::fields(info) {
+        let place = Span::locate(text, value);
+        let value = value.trim_matches(['\'', '"']);
+        let number = || value.parse().map_err(|_| Cause::Expected("a number").at(place));
+        match key {
+            "ldsSize" => kernel.lds_size = number()?,
+            "occupancy" => (kernel.occupancy, occupancy) = (number()?, Some(place)),
+            "memoryBound" => kernel.memory_bound = value == "true",
+            "waveLimiter" => kernel.wave_limiter = value == "true",
+            "scratchRSrcReg"
+            | "frameOffsetReg"
+            | "stackPtrOffsetReg"
+            | "sgprForEXECCopy"
+            | "longBranchReservedReg"
+            | "vgprForAGPRCopy" => {
+                kernel.reserved.extend(value.strip_prefix('$').and_then(PhysReg::named));
             }
+            // Only the entries of `argumentInfo` have this key.
+            "reg" => kernel.preloaded_sgprs += value.matches("sgpr").count() as u32,
+            _ => {}
         }
-        Ok(occupancy)
     }
+    Ok(occupancy)
 }

@@ -1,0 +1,213 @@
+//! The plain data that passes between the C++ side and this one. `cpp/bridge.h` is made from it.
+//!
+//! Instructions count in layout order, a bundle once. Virtual registers count by first mention.
+
+use std::ffi::c_void;
+
+/// No instruction, or no register.
+pub const NONE: u32 = 0xffff_ffff;
+
+/// An array that outlives the call that it is passed to.
+#[repr(C)]
+pub struct Slice<T> {
+    data: *const T,
+    size: usize,
+}
+
+impl<T> From<&[T]> for Slice<T> {
+    fn from(items: &[T]) -> Self {
+        Self { data: items.as_ptr(), size: items.len() }
+    }
+}
+
+impl<T> std::ops::Deref for Slice<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        // SAFETY: this side only reads slices of the caller of `wavesched_schedule`, which vouches for them.
+        if self.size == 0 {
+            &[]
+        } else {
+            unsafe { std::slice::from_raw_parts(self.data, self.size) }
+        }
+    }
+}
+
+/// A string attribute of the function, or an option.
+#[repr(C)]
+pub struct Attribute {
+    pub key: Slice<u8>,
+    pub value: Slice<u8>,
+}
+
+/// What an operand's `value` means.
+#[repr(u8)]
+#[allow(dead_code, reason = "the C++ side makes them")]
+pub enum OperandKind {
+    /// A virtual register.
+    Virtual,
+    /// An index into `physical_names`.
+    Physical,
+    /// The integer itself.
+    Immediate,
+    /// A stack slot.
+    FrameIndex,
+    /// Nothing: the operand is a register mask.
+    Clobbers,
+    /// An index into `templates`.
+    Assembly,
+    /// Nothing.
+    Other,
+}
+
+/// The flags of a register operand.
+pub const DEF: u16 = 1;
+pub const UNDEF: u16 = 2;
+pub const DEAD: u16 = 4;
+pub const KILLED: u16 = 8;
+pub const EARLY_CLOBBER: u16 = 16;
+pub const TIED: u16 = 32;
+pub const INTERNAL: u16 = 128;
+pub const IMPLICIT: u16 = 512;
+pub const DEBUG_USE: u16 = 1024;
+
+#[repr(C)]
+pub struct Operand {
+    pub value: i64,
+    pub kind: OperandKind,
+    pub flags: u16,
+    /// An index into `subreg_names`.
+    pub subreg: u16,
+}
+
+/// What a memory operand points into.
+#[repr(u8)]
+#[allow(dead_code, reason = "the C++ side makes them")]
+pub enum PointerKind {
+    Unknown,
+    Value,
+    Constant,
+    Pseudo,
+}
+
+#[repr(C)]
+pub struct Memory {
+    pub offset: i64,
+    /// Equal numbers mean the same IR value.
+    pub value: u32,
+    /// In bytes, or `NONE`.
+    pub size: u32,
+    pub address_space: u32,
+    /// Its `!alias.scope`, as an index into `scope_lists`, or `NONE`.
+    pub alias_scope: u32,
+    /// Its `!noalias`, likewise.
+    pub noalias: u32,
+    pub pointer: PointerKind,
+    pub loads: bool,
+    pub stores: bool,
+    pub ordered: bool,
+    pub invariant: bool,
+    pub dereferenceable: bool,
+}
+
+/// An instruction, or one member of a bundle. Its operands start where those before it end.
+#[repr(C)]
+pub struct Statement {
+    /// An index into `opcode_names`.
+    pub opcode: u32,
+    pub operands_end: u32,
+    pub memory_end: u32,
+    pub no_fp_except: bool,
+    pub bundled_with_next: bool,
+}
+
+#[repr(C)]
+pub struct Edge {
+    pub from: u32,
+    pub to: u32,
+}
+
+/// A whole machine function.
+#[repr(C)]
+pub struct Input {
+    pub triple: Slice<u8>,
+    pub cpu: Slice<u8>,
+    pub features: Slice<u8>,
+    /// LLVM's number for the calling convention.
+    pub convention: u32,
+    /// Of two with the same key, the later wins.
+    pub attributes: Slice<Attribute>,
+    /// MIR's `machineFunctionInfo`, as YAML.
+    pub function_info: Slice<u8>,
+    pub opcode_names: Slice<Slice<u8>>,
+    pub class_names: Slice<Slice<u8>>,
+    pub subreg_names: Slice<Slice<u8>>,
+    pub physical_names: Slice<Slice<u8>>,
+    pub templates: Slice<Slice<u8>>,
+    /// Equal numbers in these mean the same scope.
+    pub scope_lists: Slice<Slice<usize>>,
+    /// For each virtual register, an index into `class_names`.
+    pub classes: Slice<u32>,
+    /// For each block, where its statements end.
+    pub block_ends: Slice<u32>,
+    pub edges: Slice<Edge>,
+    pub statements: Slice<Statement>,
+    pub operands: Slice<Operand>,
+    pub memory: Slice<Memory>,
+}
+
+/// An operand that gets another register or other `UNDEF`, `DEAD` and `KILLED` flags.
+#[repr(C)]
+pub struct OperandChange {
+    pub inst: u32,
+    /// Its position, counted on through the members of a bundle.
+    pub operand: u16,
+    pub flags: u16,
+    /// The new virtual register, or `NONE`.
+    pub reg: u32,
+}
+
+/// A region that changes. Its new order starts where that of the one before it ends.
+#[repr(C)]
+pub struct RegionChange {
+    pub block: u32,
+    /// The first instruction that it had.
+    pub first: u32,
+    /// One past the last.
+    pub end: u32,
+    /// The boundary below it, or `NONE` at the end of the block.
+    pub boundary: u32,
+    pub order_end: u32,
+}
+
+/// The difference between a function and its schedule.
+#[repr(C)]
+pub struct Edit {
+    /// For each new register, the one that it is like. They count on from the input's.
+    pub new_regs: Slice<u32>,
+    /// For each new instruction, the input's that it copies. They count on from the input's.
+    pub copies: Slice<u32>,
+    pub dropped: Slice<u32>,
+    pub operands: Slice<OperandChange>,
+    pub regions: Slice<RegionChange>,
+    pub order: Slice<u32>,
+}
+
+/// What a message is.
+#[repr(u8)]
+pub enum Severity {
+    /// The figures that `wavesched-report` asks for.
+    Report,
+    /// Why wavesched cannot schedule the function.
+    Warning,
+    /// A mistake in an option or an attribute.
+    Error,
+}
+
+/// How results reach the C++ side. Each function gets `context` first.
+#[repr(C)]
+pub struct Host {
+    pub context: *mut c_void,
+    pub apply: unsafe extern "C" fn(*mut c_void, &Edit),
+    pub tell: unsafe extern "C" fn(*mut c_void, Severity, Slice<u8>),
+}

@@ -1,0 +1,81 @@
+//! wavesched as a machine scheduler for `llc` and `clang`.
+//!
+//! The C++ in `cpp/` turns a machine function into plain arrays and applies an edit to it. All that
+//! lies between is the code that schedules MIR text.
+
+mod bridge;
+mod edit;
+mod lower;
+mod settings;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use wavesched::scheduler::{Outcome, Scheduler};
+
+use bridge::{Host, Input, Severity};
+use edit::Difference;
+use settings::Settings;
+
+/// Why a function is left to LLVM's own scheduler.
+struct Refusal(Severity, String);
+
+impl Refusal {
+    fn mistake(cause: impl ToString) -> Self {
+        Self(Severity::Error, cause.to_string())
+    }
+
+    fn unable(cause: impl ToString) -> Self {
+        Self(Severity::Warning, cause.to_string() + "; LLVM's scheduler runs instead")
+    }
+}
+
+/// Schedules `input` and has `host` apply the result. If it cannot, it tells why and returns false.
+///
+/// # Safety
+///
+/// Every slice in `input` must be valid during the call, and `host`'s functions must take its context.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavesched_schedule(input: &Input, host: &Host) -> bool {
+    // SAFETY: the caller vouches for `host`, and the message outlives the call.
+    let tell = |severity, message: &str| unsafe {
+        (host.tell)(host.context, severity, message.as_bytes().into());
+    };
+    let result = catch_unwind(AssertUnwindSafe(|| schedule(input)))
+        .unwrap_or_else(|_| Err(Refusal::unable("a bug stopped the scheduler")));
+    match result {
+        Ok((difference, report)) => {
+            // SAFETY: as for `tell`.
+            unsafe { (host.apply)(host.context, &difference.as_edit()) };
+            report.inspect(|report| tell(Severity::Report, report));
+            true
+        }
+        Err(Refusal(severity, message)) => {
+            tell(severity, &message);
+            false
+        }
+    }
+}
+
+fn schedule(input: &Input) -> Result<(Difference, Option<String>), Refusal> {
+    let settings = Settings::read(input)?;
+    let function = lower::function(input, &settings.gpu, &settings.kernel)?;
+    let outcome = Scheduler::new(settings.options).run(&function).map_err(Refusal::unable)?;
+    Ok((Difference::new(&function, &outcome.function), settings.report.then(|| report(&outcome))))
+}
+
+fn report(outcome: &Outcome) -> String {
+    let Outcome { before, after, reason, rematerialized, obstacle, .. } = outcome;
+    let obstacle = obstacle.map(|obstacle| format!("; {obstacle}")).unwrap_or_default();
+    format!(
+        "waves {} -> {}, VGPRs {} -> {}, spilled {} -> {}, modelled cycles {:.0} -> {:.0}, \
+         recomputed {rematerialized}: {reason}{obstacle}",
+        before.waves,
+        after.waves,
+        before.vgprs,
+        after.vgprs,
+        before.spilled_vgprs,
+        after.spilled_vgprs,
+        before.cycles,
+        after.cycles,
+    )
+}
