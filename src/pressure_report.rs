@@ -38,7 +38,8 @@ impl<'a> PressureReport<'a> {
         Self { only: Some(blocks.into_iter().collect()), ..self }
     }
 
-    /// The figures of each block. Sets go by the numbers that llc gives their registers.
+    /// The figures of each block. Sets go by the numbers that llc gives their registers, and masks
+    /// are LLVM's, in which the low half of a dword has the higher of its two bits.
     pub fn blocks(&self) -> impl Iterator<Item = BlockReport> {
         let is_wanted = |report: &BlockReport| {
             self.only.as_ref().is_none_or(|only| only.contains(&report.block))
@@ -46,7 +47,10 @@ impl<'a> PressureReport<'a> {
         report(self.parsed.function(), &self.liveness, self.direction).filter(is_wanted).map(
             |mut block| {
                 for set in [&mut block.live_in, &mut block.live_out, &mut block.live_through] {
-                    self.sort(set);
+                    self.convert(set);
+                }
+                for Mismatch { reg, tracked, live } in &mut block.mismatches {
+                    (*tracked, *live) = (self.mask(*reg, *tracked), self.mask(*reg, *live));
                 }
                 block
             },
@@ -60,7 +64,14 @@ impl<'a> PressureReport<'a> {
         writeln!(out, "...")
     }
 
-    fn sort(&self, set: &mut [(Reg, Lanes)]) {
+    fn mask(&self, reg: Reg, Lanes(bits): Lanes) -> Lanes {
+        const LOW: u64 = 0x5555_5555_5555_5555;
+        let has_halves = self.parsed.function().class(reg).lanes != Lanes(1);
+        Lanes(if has_halves { (bits & LOW) << 1 | bits >> 1 & LOW } else { bits })
+    }
+
+    fn convert(&self, set: &mut [(Reg, Lanes)]) {
+        set.iter_mut().for_each(|(reg, lanes)| *lanes = self.mask(*reg, *lanes));
         set.sort_by_key(|&(reg, _)| self.parsed.reg_number(reg));
     }
 
@@ -112,7 +123,7 @@ impl<'a> PressureReport<'a> {
             return Ok(());
         }
         let mut live: Vec<_> = live.iter().collect();
-        self.sort(&mut live);
+        self.convert(&mut live);
         self.write_set("mis LIS: ", &live, out)?;
         mismatches.iter().try_for_each(|mismatch| {
             writeln!(out, "      {}", mismatch.describe(self.parsed.reg_name(mismatch.reg)))

@@ -1,7 +1,7 @@
 //! The dataflow between blocks.
 
-use super::bits::{Packing, Words, merge};
-use crate::{Block, Function, Lanes, Reg};
+use super::bits::{Packing, Words, merge, zip};
+use crate::{Block, Function, Lanes, OperandFlags, Reg};
 
 /// What a block does to the lanes that cross blocks.
 #[derive(Default)]
@@ -22,14 +22,22 @@ pub(super) fn solve(function: &Function) -> (Packing, Vec<Words>, Vec<Words>) {
         function.blocks().map(|block| effect(function, block, &packing, &mut dense)).collect();
     let backward =
         Direction { from: Function::successors, to: Function::predecessors, reversed: true };
-    let (needed_out, needed_in) = backward.settle(function, |block, set, spare| {
+    let (needed_out, needed_in) = backward.settle(function, &[], |block, set, spare| {
         let effect = &effects[block.index()];
         merge(set, &effect.overwritten, spare, |a, b| a & !b);
         merge(set, &effect.exposed, spare, |a, b| a | b);
     });
     let forward =
         Direction { from: Function::predecessors, to: Function::successors, reversed: false };
-    let (mut live_in, live_out) = forward.settle(function, |block, set, spare| {
+    let is_root = |block: &Block| function.predecessors(*block).is_empty();
+    let reads_unwritten =
+        function.blocks().filter(is_root).any(|root| !needed_in[root.index()].is_empty());
+    let assumed = if reads_unwritten {
+        lone_values(function, &packing, &effects, &needed_out)
+    } else {
+        Words::new()
+    };
+    let (mut live_in, live_out) = forward.settle(function, &assumed, |block, set, spare| {
         let effect = &effects[block.index()];
         merge(set, &effect.overwritten, spare, |a, b| a & !b);
         merge(set, &effect.written, spare, |a, b| a | b);
@@ -40,6 +48,34 @@ pub(super) fn solve(function: &Function) -> (Packing, Vec<Words>, Vec<Words>) {
         merge(written, needed, &mut spare, |a, b| a & b);
     }
     (packing, live_in, live_out)
+}
+
+/// The lanes that count as written where control starts. When a read can get only one value, LLVM
+/// keeps that value live on all paths to the read, even on those that never pass its write.
+fn lone_values(
+    function: &Function,
+    packing: &Packing,
+    effects: &[Effect],
+    needed_out: &[Words],
+) -> Words {
+    let mut ends = vec![0_u32; function.reg_count()];
+    let insts = function.blocks().flat_map(|block| function.insts(block));
+    for def in insts.flat_map(|&inst| function.operands(inst)).filter(|operand| operand.is_def()) {
+        // A write that cuts lanes off tells LLVM that some paths have no value.
+        let cuts = def.flags.contains(OperandFlags::UNDEF | OperandFlags::PARTIAL);
+        ends[def.reg.index()] += 1 + u32::from(cuts);
+    }
+    let mut lone = vec![0; packing.words()];
+    let regs = (0..ends.len()).filter(|&index| ends[index] == 1).map(Reg::new);
+    regs.filter_map(|reg| packing.pack(reg, Lanes::ALL))
+        .for_each(|(word, bits)| lone[word] |= bits);
+    let mut assumed = vec![0; packing.words()];
+    for (effect, needed) in effects.iter().zip(needed_out) {
+        for (word, written, needed) in zip(&effect.written, needed) {
+            assumed[word as usize] |= written & needed & lone[word as usize];
+        }
+    }
+    (0..).zip(assumed).filter(|word| word.1 != 0).collect()
 }
 
 /// Gives a place to each register that some block reads before writing, in order of first mention.
@@ -120,10 +156,12 @@ struct Direction {
 }
 
 impl Direction {
-    /// The least sets that enter and leave each block, where `cross` takes a set through a block.
+    /// The least sets that enter and leave each block, where `cross` takes a set through a block
+    /// and `start` enters those that nothing leads to.
     fn settle(
         &self,
         function: &Function,
+        start: &[(u32, u64)],
         cross: impl Fn(Block, &mut Words, &mut Words),
     ) -> (Vec<Words>, Vec<Words>) {
         let count = function.blocks().len();
@@ -136,6 +174,9 @@ impl Direction {
             let block = Block::new(turn(next));
             stale[block.index()] = false;
             set.clear();
+            if (self.from)(function, block).is_empty() {
+                set.extend(start);
+            }
             for from in (self.from)(function, block) {
                 merge(&mut set, &leaving[from.index()], &mut spare, |a, b| a | b);
             }

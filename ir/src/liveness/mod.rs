@@ -1,7 +1,8 @@
 //! Which lanes are live where.
 //!
 //! A lane is live at a point when some write of it reaches the point, and some read of it can be
-//! reached from there without another write.
+//! reached from there without another write. As in LLVM, the value of a register's only write
+//! is live on every path to its reads, even on one that misses the write.
 
 mod bits;
 mod blocks;

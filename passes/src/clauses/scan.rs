@@ -41,7 +41,7 @@ pub(super) fn clauses(
             let last = first + run.last;
             if run.members.len() > 1 {
                 let kills = kills.of(block, first..=last, &run.members, target);
-                scan.advance(insts, last, &kills);
+                scan.advance(insts, last + 1, &kills);
                 found.push(Clause { block, last, kills, occupancy: run.occupancy });
             }
             next = next_load(last + 1);
@@ -67,18 +67,21 @@ struct Run {
 }
 
 impl Scan<'_> {
-    /// Moves the tracker down to `position`. What `kills` read, further down, stays live.
+    /// Moves the tracker down to `position`. What `kills` read stays live until there.
     fn advance(&mut self, insts: &[Inst], position: usize, kills: &[Kill]) {
+        let reads = kills.iter().flatten().filter(|operand| operand.is_read());
         for &inst in &insts[std::mem::replace(&mut self.at, position)..position] {
             self.tracker.enter(inst);
-            let held: SmallVec<[(Reg, Lanes); 8]> = (kills.iter().flatten())
-                .filter(|operand| operand.is_read())
+            let held: SmallVec<[(Reg, Lanes); 8]> = (reads.clone())
                 .map(|read| (read.reg, self.tracker.live().get(read.reg) & read.lanes))
                 .collect();
             self.tracker.retire(inst);
             for (reg, lanes) in held {
                 self.tracker.set(reg, self.tracker.live().get(reg) | lanes);
             }
+        }
+        for read in reads {
+            self.tracker.set(read.reg, self.tracker.live().get(read.reg) & !read.lanes);
         }
     }
 
