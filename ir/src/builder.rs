@@ -39,12 +39,21 @@ pub enum BuildError {
 pub struct FunctionBuilder {
     function: Function,
     edges: Vec<(Block, Block)>,
+    /// Instruction lists of a recycled function, that of its first block last.
+    spare_lists: Vec<Vec<Inst>>,
 }
 
 impl FunctionBuilder {
     /// A builder with no block yet.
     pub fn new(machine: impl Into<Arc<Machine>>) -> Self {
-        Self { function: Function::new(machine.into()), edges: Vec::new() }
+        Self { function: Function::new(machine.into()), edges: Vec::new(), spare_lists: Vec::new() }
+    }
+
+    /// A builder with no block yet, which reuses the memory of a function that is done with.
+    pub fn recycling(mut spent: Function, machine: impl Into<Arc<Machine>>) -> Self {
+        let spare_lists = spent.blocks.drain(..).rev().map(|block| block.insts).collect();
+        spent.reset(machine.into());
+        Self { function: spent, edges: Vec::new(), spare_lists }
     }
 
     /// Makes room for about this many more instructions.
@@ -67,7 +76,9 @@ impl FunctionBuilder {
 
     /// Starts the next block in layout order. The first instruction starts one if none is open.
     pub fn block(&mut self) -> Block {
-        self.function.blocks.push(BlockData::default());
+        let mut insts = self.spare_lists.pop().unwrap_or_default();
+        insts.clear();
+        self.function.blocks.push(BlockData { insts, ..BlockData::default() });
         Block::new(self.function.blocks.len() - 1)
     }
 
@@ -96,7 +107,7 @@ impl FunctionBuilder {
 
     /// The function, or the first thing that is wrong with it.
     pub fn finish(self) -> Result<Function, BuildError> {
-        let Self { mut function, mut edges } = self;
+        let Self { mut function, mut edges, .. } = self;
         check_machine(function.machine()).map_err(BuildError::BadMachine)?;
         if function.inst_count() > MAX_INSTRUCTIONS {
             return Err(BuildError::TooLarge);

@@ -65,6 +65,30 @@ impl Function {
         }
     }
 
+    /// Makes it an empty function for `machine`, and keeps its tables' memory.
+    pub(crate) fn reset(&mut self, machine: Arc<Machine>) {
+        let Self {
+            machine: own,
+            classes,
+            reg_origins,
+            insts,
+            operands,
+            phys,
+            accesses,
+            hints,
+            blocks,
+        } = self;
+        *own = machine;
+        classes.clear();
+        reg_origins.clear();
+        insts.clear();
+        operands.clear();
+        phys.clear();
+        accesses.clear();
+        hints.clear();
+        blocks.clear();
+    }
+
     pub(crate) fn reserve(&mut self, insts: usize) {
         self.insts.reserve(insts);
         self.classes.reserve(insts);

@@ -34,9 +34,18 @@ impl Lowering {
 
     /// Starts a function with no block yet.
     pub fn new(gpu: &Gpu, kernel: &Kernel) -> Self {
+        Self::with_builder(FunctionBuilder::new(gpu.machine(kernel)), gpu, kernel)
+    }
+
+    /// Starts a function that reuses the memory of one that is done with.
+    pub fn recycling(spent: Function, gpu: &Gpu, kernel: &Kernel) -> Self {
+        Self::with_builder(FunctionBuilder::recycling(spent, gpu.machine(kernel)), gpu, kernel)
+    }
+
+    fn with_builder(builder: FunctionBuilder, gpu: &Gpu, kernel: &Kernel) -> Self {
         Self {
             gpu: gpu.clone(),
-            builder: FunctionBuilder::new(gpu.machine(kernel)),
+            builder,
             classes: Vec::new(),
             bases: Bases::default(),
             whole_wave: kernel.convention == Convention::PixelShader,
