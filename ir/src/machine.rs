@@ -1,6 +1,6 @@
 //! A machine described as data, as one function sees it.
 
-use crate::{Domains, Timing};
+use crate::{Bank, Domains, Timing};
 
 /// One file of registers, and how its use limits the resident waves.
 #[derive(Clone, PartialEq, Eq, Debug)]
@@ -156,6 +156,18 @@ impl Machine {
             max_clause: 0,
             spill,
         }
+    }
+
+    /// The bank that physical `unit` is in, and its number there.
+    pub fn locate(&self, unit: u16) -> Option<(Bank, u16)> {
+        let banks = [
+            (Bank::Scalar, self.scalar.first_unit),
+            (Bank::Vector, self.vector.first_unit),
+            (Bank::Accumulator, self.first_accumulator_unit),
+        ];
+        let below =
+            banks.into_iter().filter_map(|(bank, first)| Some((bank, unit.checked_sub(first?)?)));
+        below.min_by_key(|&(_, number)| number)
     }
 
     /// The registers of the vector file that the two banks take together.

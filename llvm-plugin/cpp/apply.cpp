@@ -7,6 +7,8 @@
 #include "llvm/CodeGen/MachineRegisterInfo.h"
 #include "llvm/CodeGen/TargetInstrInfo.h"
 
+#include <array>
+
 using namespace llvm;
 
 namespace wavesched {
@@ -168,11 +170,34 @@ private:
   std::vector<SlotIndex> Slots;
 };
 
+void prefer(ArrayRef<bridge::Preference> Preferences, ArrayRef<Register> Regs,
+            MachineRegisterInfo &MRI) {
+  const TargetRegisterInfo &TRI = *MRI.getTargetRegisterInfo();
+  auto Named = [&](StringRef Name) {
+    return *find_if(TRI.regclasses(),
+                    [&](auto *Class) { return Name == TRI.getRegClassName(Class); });
+  };
+  const std::array Banks = {Named("SGPR_32"), Named("VGPR_32"), Named("AGPR_32")};
+  for (const bridge::Preference &Wish : Preferences) {
+    if (Wish.first >= Banks[Wish.bank]->getNumRegs())
+      continue;
+    const MCRegister First = Banks[Wish.bank]->getRegister(Wish.first);
+    const TargetRegisterClass &Class = *MRI.getRegClass(Regs[Wish.reg]);
+    for (const MCRegister Whole : TRI.superregs_inclusive(First))
+      if (Class.contains(Whole) && *TRI.regunits(Whole).begin() == *TRI.regunits(First).begin()) {
+        MRI.setSimpleHint(Regs[Wish.reg], Whole);
+        break;
+      }
+  }
+}
+
 } // namespace
 
 void apply(const bridge::Edit &Edit, Numbering &Numbers, MachineFunction &MF, LiveIntervals &LIS) {
   if (Edit.regions.size != 0 || Edit.operands.size != 0)
     Editor(Numbers, MF, LIS).run(Edit);
+  if (Edit.preferences.size != 0)
+    prefer(items(Edit.preferences), Numbers.Regs, MF.getRegInfo());
 }
 
 } // namespace wavesched

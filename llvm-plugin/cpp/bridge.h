@@ -171,6 +171,15 @@ struct RegionChange {
   uint32_t order_end;
 };
 
+/// A hint to the register allocator.
+struct Preference {
+  uint32_t reg;
+  /// 0 for SGPRs, 1 for VGPRs and 2 for AGPRs.
+  uint16_t bank;
+  /// The number of the first physical register that it should get.
+  uint16_t first;
+};
+
 /// The difference between a function and its schedule.
 struct Edit {
   /// For each new register, the one that it is like. They count on from the input's.
@@ -181,6 +190,7 @@ struct Edit {
   Slice<OperandChange> operands;
   Slice<RegionChange> regions;
   Slice<uint32_t> order;
+  Slice<Preference> preferences;
 };
 
 /// How results reach the C++ side. Each function gets `context` first.

@@ -180,6 +180,16 @@ pub struct RegionChange {
     pub order_end: u32,
 }
 
+/// A hint to the register allocator.
+#[repr(C)]
+pub struct Preference {
+    pub reg: u32,
+    /// 0 for SGPRs, 1 for VGPRs and 2 for AGPRs.
+    pub bank: u16,
+    /// The number of the first physical register that it should get.
+    pub first: u16,
+}
+
 /// The difference between a function and its schedule.
 #[repr(C)]
 pub struct Edit {
@@ -191,6 +201,7 @@ pub struct Edit {
     pub operands: Slice<OperandChange>,
     pub regions: Slice<RegionChange>,
     pub order: Slice<u32>,
+    pub preferences: Slice<Preference>,
 }
 
 /// What a message is.

@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use wavesched::amdgpu::Lowering;
-use wavesched::ir::{Function, Inst, InstFlags, OperandFlags, Reg};
+use wavesched::ir::{Bank, Function, Inst, InstFlags, OperandFlags, Reg};
+use wavesched::scheduler::Outcome;
 
-use crate::bridge::{Edit, NONE, OperandChange, RegionChange};
+use crate::bridge::{Edit, NONE, OperandChange, Preference, RegionChange};
 
 const LIVENESS: OperandFlags =
     OperandFlags::UNDEF.union(OperandFlags::DEAD).union(OperandFlags::KILLED);
@@ -19,14 +20,26 @@ pub(crate) struct Difference {
     operands: Vec<OperandChange>,
     regions: Vec<RegionChange>,
     order: Vec<u32>,
+    preferences: Vec<Preference>,
 }
 
 impl Difference {
-    /// `after` is a schedule of `before`, whose instructions are numbered in layout order.
-    pub fn new(before: &Function, after: &Function) -> Self {
+    /// `outcome` is a schedule of `before`, whose instructions are numbered in layout order.
+    pub fn new(before: &Function, outcome: &Outcome) -> Self {
+        let after = &outcome.function;
+        let preferences = outcome.preferred.iter().filter_map(|&(reg, unit)| {
+            let (bank, first) = after.machine().locate(unit)?;
+            let bank = match bank {
+                Bank::Scalar => 0,
+                Bank::Vector | Bank::Either => 1,
+                Bank::Accumulator => 2,
+            };
+            Some(Preference { reg: reg.index() as u32, bank, first })
+        });
         let new_regs = (before.reg_count()..after.reg_count()).map(Reg::new);
         let new_regs = new_regs.map(|reg| after.reg_origin(reg).index() as u32).collect();
-        let mut difference = Self { new_regs, ..Self::default() };
+        let mut difference =
+            Self { new_regs, preferences: preferences.collect(), ..Self::default() };
         let mut kept = vec![false; before.inst_count()];
         let mut first = 0;
         for block in before.blocks() {
@@ -66,6 +79,7 @@ impl Difference {
             operands: self.operands[..].into(),
             regions: self.regions[..].into(),
             order: self.order[..].into(),
+            preferences: self.preferences[..].into(),
         }
     }
 

@@ -60,7 +60,7 @@ fn schedule(input: &Input) -> Result<(Difference, Option<String>), Refusal> {
     let settings = Settings::read(input)?;
     let function = lower::function(input, &settings.gpu, &settings.kernel)?;
     let outcome = Scheduler::new(settings.options).run(&function).map_err(Refusal::unable)?;
-    Ok((Difference::new(&function, &outcome.function), settings.report.then(|| report(&outcome))))
+    Ok((Difference::new(&function, &outcome), settings.report.then(|| report(&outcome))))
 }
 
 fn report(outcome: &Outcome) -> String {

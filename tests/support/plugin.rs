@@ -1,6 +1,6 @@
 //! Builds the LLVM plug-in, and runs LLVM's tools with and without it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::process::Command;
 use std::sync::LazyLock;
@@ -75,13 +75,14 @@ pub fn compare_routes(input: &Path, gpu: &str) -> Result<(), String> {
     Err(format!("{}: the routes differ, first at {first:?}", input.display()))
 }
 
-/// The instructions in `mir`, without what changes when llc reads a file: the numbers of registers,
-/// blocks and metadata, `killed` and `dead` flags, and the width of `$vcc`.
+/// The instructions and allocation hints in `mir`, without what changes when llc reads a file: the numbers of registers,
+/// blocks, stack slots and metadata, `killed` and `dead` flags, and the width of `$vcc`.
 fn schedule(mir: &str) -> Vec<String> {
     let mut lines = Vec::new();
-    for document in mir.split("\nbody:").skip(1) {
+    for document in mir.split("\nname:").skip(1) {
+        let (fields, body) = document.split_once("\nbody:").unwrap();
         let mut numbers = HashMap::new();
-        let body = document.lines().take_while(|&line| line != "...");
+        let body = body.lines().take_while(|&line| line != "...");
         for line in body.filter(|line| line.starts_with("    ")) {
             let code = line.split(" :: ").next().unwrap_or(line).replace("$vcc_lo", "$vcc");
             let words = code.split([' ', ',', '.', ':', '(']).filter(|word| {
@@ -89,8 +90,8 @@ fn schedule(mir: &str) -> Vec<String> {
             });
             let mut previous = "";
             let words = words.map(|word| {
-                let is_block = std::mem::replace(&mut previous, word) == "%bb";
-                if is_block || word.strip_prefix('%').is_some_and(|n| n.parse::<u32>().is_ok()) {
+                let is_place = matches!(std::mem::replace(&mut previous, word), "%bb" | "%stack");
+                if is_place || word.strip_prefix('%').is_some_and(|n| n.parse::<u32>().is_ok()) {
                     let next = numbers.len();
                     format!("%{}", numbers.entry(word.to_owned()).or_insert(next))
                 } else {
@@ -99,6 +100,12 @@ fn schedule(mir: &str) -> Vec<String> {
             });
             lines.push(words.collect::<Vec<_>>().join(" "));
         }
+        let hints = fields.split("- { id: ").filter_map(|entry| {
+            let number = numbers.get(&format!("%{}", entry.split_once(',')?.0))?;
+            let (_, hint) = entry.split_once("preferred-register: '$")?;
+            Some(format!("%{number} prefers {}", hint.split_once('\'')?.0))
+        });
+        lines.extend(hints.collect::<BTreeSet<_>>());
     }
     lines
 }

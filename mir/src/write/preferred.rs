@@ -3,7 +3,7 @@
 use std::io;
 
 use wavesched_amdgpu::{Class, PhysReg};
-use wavesched_ir::{Function, Reg};
+use wavesched_ir::{Bank, Function, Reg};
 
 use crate::syntax::cursor::{Span, line_start};
 use crate::syntax::register_list::Entry;
@@ -75,13 +75,12 @@ fn line_break(text: &str, start: usize) -> &'static str {
 /// The quoted name of the physical register for `reg` at `unit`, if its class has such a one.
 fn physical_name(function: &Function, reg: Reg, unit: u16) -> Option<String> {
     let (machine, class) = (function.machine(), function.class(reg));
-    let files = [
-        (machine.scalar.first_unit, "sgpr"),
-        (machine.vector.first_unit, "vgpr"),
-        (machine.first_accumulator_unit, "agpr"),
-    ];
-    let offsets = files.iter().filter_map(|&(first, file)| Some((unit.checked_sub(first?)?, file)));
-    let (first, file) = offsets.min()?;
+    let (bank, first) = machine.locate(unit)?;
+    let file = match bank {
+        Bank::Scalar => "sgpr",
+        Bank::Accumulator => "agpr",
+        Bank::Vector | Bank::Either => "vgpr",
+    };
     let parts = (0..class.dwords()).map(|part| format!("{file}{}", u32::from(first) + part));
     let name = parts.collect::<Vec<_>>().join("_");
     let fits = class.lanes.0 > 1 && first.is_multiple_of(class.align.into());
