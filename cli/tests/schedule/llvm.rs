@@ -1,0 +1,144 @@
+//! The command with llc before and after it.
+
+use std::fs;
+
+use crate::support::{Folder, Run, assert_contains, data, kernel};
+
+fn tool(folder: &Folder, program: &str, args: &[&str]) -> String {
+    Run::of(&mut folder.command(program, args)).succeeds().out
+}
+
+/// Compiles OpenCL to LLVM IR, as bitcode if `output` ends in `.bc`.
+fn clang(folder: &Folder, source: &str, options: &[&str], output: &str) {
+    let common = ["-cl-std=CL2.0", "--target=amdgcn-amd-amdhsa", "-nogpulib", "-O3", "-emit-llvm"];
+    let form = if output.ends_with(".bc") { "-c" } else { "-S" };
+    tool(folder, "clang-22", &[&common, options, &[form, source, "-o", output]].concat());
+}
+
+/// The instructions of `assembly`, without comments.
+fn code(assembly: &str) -> Vec<&str> {
+    let lines = assembly.lines().filter_map(|line| line.strip_prefix('\t')?.split(';').next());
+    lines.filter(|line| line.starts_with(|c: char| c.is_ascii_lowercase())).map(str::trim).collect()
+}
+
+/// The number after `label` in `assembly`.
+fn figure(assembly: &str, label: &str) -> u64 {
+    assembly.split_once(label).unwrap().1.lines().next().unwrap().trim().parse().unwrap()
+}
+
+#[test]
+#[ignore = "needs clang-22 and llc-22"]
+fn one_step_reports_the_real_figures_of_both_schedules() {
+    let folder = Folder::new();
+    clang(&folder, &kernel("fft.cl"), &["-mcpu=gfx90a"], "fft.ll");
+    let functions = folder.run(&["fft.ll", "-o", "fft.s", "--json"]).functions();
+    let by_llvm = tool(&folder, "llc-22", &["-O3", "-mcpu=gfx90a", "fft.ll", "-o", "-"]);
+    assert_ne!(code(&by_llvm), code(&folder.read("fft.s")));
+    for (row, assembly) in [("llvm", by_llvm), ("wavesched", folder.read("fft.s"))] {
+        let kernel = assembly.split_once("\nfft:").unwrap().1;
+        let reported = &functions[0]["compiled"][row];
+        assert_eq!(reported["waves"], figure(kernel, "; Occupancy:"));
+        assert_eq!(reported["vgprs"], figure(kernel, "; NumVgprs:"));
+        assert_eq!(reported["spilled_vgprs"], figure(kernel, ".vgpr_spill_count:"));
+    }
+}
+
+#[test]
+#[ignore = "needs clang-22, llc-22 and llvm-objdump-22"]
+fn bitcode_becomes_an_object_with_the_code_of_the_assembly() {
+    let folder = Folder::new();
+    clang(&folder, &data("stencil.cl"), &["-mcpu=gfx1100"], "my $(stencil).bc");
+    let run = folder.run(&["my $(stencil).bc", "-o", "k.o"]).succeeds();
+    assert_contains(&run.out, &["llc, its own order", "llc, our order"]);
+    folder.run(&["my $(stencil).bc", "--out-dir", "out"]).succeeds();
+
+    let assembly = folder.read("out/my $(stencil).s");
+    assert_contains(&assembly, &["amdhsa--gfx1100"]);
+    let dump = tool(&folder, "llvm-objdump-22", &["-d", "k.o"]);
+    let opcodes = |text| {
+        let opcodes = code(text).into_iter().filter_map(|line| line.split(' ').next());
+        opcodes.filter(|opcode| opcode.starts_with("v_")).collect::<Vec<_>>()
+    };
+    assert!(opcodes(&dump).len() > 10);
+    assert_eq!(opcodes(&dump), opcodes(&assembly));
+}
+
+#[test]
+#[ignore = "needs clang-22 and llc-22"]
+fn debug_instructions_stay_and_do_not_change_the_order() {
+    let folder = Folder::new();
+    let [plain, debug] = ["-g0", "-g"].map(|level| {
+        clang(&folder, &data("stencil.cl"), &["-mcpu=gfx1100", level], "k.ll");
+        let scheduled = folder.run(&["k.ll", "--emit", "mir", "-o", "-"]).succeeds().out;
+        let input = tool(&folder, "llc-22", &["-O3", "-stop-before=machine-scheduler", "k.ll", "-o", "-"]);
+        assert!(input.contains("mmra !"), "llc no longer prints what it cannot read");
+        assert_eq!(scheduled.matches("DBG_").count(), input.matches("DBG_").count());
+        assert_eq!(scheduled.contains("DBG_"), level == "-g");
+        folder.write("k.mir", &scheduled);
+        folder.run(&["k.mir", "-o", "k.s"]).succeeds();
+        let body = scheduled.split_once("\nbody:").unwrap().1.split_once("\n...").unwrap().0;
+        let lines = body.lines().filter(|line| !line.contains("DBG_"));
+        let is_opcode = |word: &&str| word.starts_with(|c: char| c.is_ascii_uppercase());
+        let opcodes = lines.filter_map(|line| line.split(' ').find(is_opcode));
+        opcodes.map(str::to_owned).collect::<Vec<_>>()
+    });
+    assert_eq!(plain, debug);
+}
+
+#[test]
+#[ignore = "needs llc-22"]
+fn a_pixel_shader_keeps_whole_quad_mode_and_its_last_export() {
+    let folder = Folder::new();
+    let shader = folder.run(&[&data("pixel-shader-gfx1100.mir"), "-o", "k.s", "--json"]).functions();
+    assert_eq!(shader[0]["compiled"]["wavesched"]["waves"], 16);
+    let assembly = folder.read("k.s");
+    assert_contains(&assembly, &["s_wqm"]);
+    assert!(code(&assembly).iter().rfind(|line| line.starts_with("exp ")).unwrap().ends_with("done"));
+}
+
+#[test]
+#[ignore = "needs llc-22"]
+fn a_callee_saves_the_registers_that_its_caller_relies_on() {
+    let folder = Folder::new();
+    let functions = folder.run(&[&data("call.ll"), "-o", "k.s", "--json"]).functions();
+    let assembly = folder.read("k.s");
+    let (_, callee) = assembly.split_once("\ncallee:").unwrap();
+    let saves = code(callee).into_iter().take_while(|line| !line.starts_with("v_mov_b32 v40"));
+    assert_contains(&saves.collect::<String>(), &["v40", "v41"]);
+
+    let caller = functions.as_array().unwrap().iter().find(|f| f["name"] == "caller").unwrap();
+    assert_eq!(caller["compiled"]["wavesched"]["waves"], 8);
+    assert!(caller["compiled"]["wavesched"]["vgprs"].as_u64().unwrap() >= 42);
+    let run = folder.run(&[&data("call.ll"), "-o", "out.mir"]).succeeds();
+    assert_contains(&run.err, &["-enable-ipra=false"]);
+}
+
+#[test]
+#[ignore = "needs clang-22 and llc-22"]
+fn mir_from_other_stages_gets_the_right_llc_command() {
+    let folder = Folder::new();
+    clang(&folder, &data("stencil.cl"), &["-mcpu=gfx1100"], "k.ll");
+    for (stop, cause) in [("finalize-isel", "too early"), ("prologepilog", "too late")] {
+        tool(&folder, "llc-22", &["-O3", &format!("-stop-after={stop}"), "k.ll", "-o", "k.mir"]);
+        folder.run(&["k.mir"]).fails_with(&[cause, "-stop-before=machine-scheduler"]);
+    }
+}
+
+#[test]
+#[ignore = "needs llc-22"]
+fn faults_in_ir_are_named_and_leave_no_output() {
+    let folder = Folder::new();
+    let ir = fs::read_to_string(data("call.ll")).unwrap();
+    for (text, parts) in [
+        (ir.replace("load volatile", "lode"), ["k.ll", "line 4:8"]),
+        (ir.replace("gfx942", "gfx4242"), ["k.ll", "gfx4242"]),
+        (ir.replace("amdgcn-amd-amdhsa", "x86_64-pc-linux-gnu"), ["k.ll", "not an AMD"]),
+        (ir.replace("\"target-cpu\"=\"gfx942\"", "nounwind"), ["k.ll", "--mcpu"]),
+    ] {
+        folder.write("k.ll", text);
+        folder.run(&["k.ll", "-o", "k.s"]).fails_with(&parts);
+        assert_eq!(folder.names(), ["k.ll", "k.mir"]);
+    }
+    folder.run(&["k.ll", "-o", "k.s", "--mcpu", "gfx90a"]).succeeds();
+    assert_contains(&folder.read("k.s"), &["amdhsa--gfx90a"]);
+}

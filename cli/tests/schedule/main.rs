@@ -1,0 +1,9 @@
+//! The main command, run as users run it.
+#![cfg(unix)]
+
+mod bad_input;
+mod llvm;
+mod logs;
+mod output;
+mod scheduling;
+mod support;
