@@ -20,6 +20,8 @@ use crate::table::printable;
 
 /// The module whose events list each function's instructions before it is scheduled.
 const LISTING_TARGET: &str = "wavesched::mir_text";
+/// The fields that it gives for each.
+const LISTED: [&str; 2] = ["line", "text"];
 
 /// The log file, if one was asked for.
 pub struct Log(Option<(PathBuf, Arc<Mutex<LogFile>>)>);
@@ -111,12 +113,11 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Decisions {
         let mut own = Fields::default();
         event.record(&mut own);
         let inst = own.0.get("inst").and_then(Value::as_u64);
-        if let (Some(inst), Some(span)) = (inst, context.event_span(event))
-            && event.metadata().target() == LISTING_TARGET
+        let listed = inst.filter(|_| event.metadata().target() == LISTING_TARGET);
+        if let (Some(inst), Some(span)) = (listed, context.event_span(event))
+            && let Some(listing) = span.extensions_mut().get_mut::<Listing>()
         {
-            let entry = ["line", "text"].map(|key| own.0.remove(key).unwrap_or_default());
-            span.extensions_mut().get_mut::<Listing>().map(|listing| listing.0.insert(inst, entry));
-            return;
+            listing.0.insert(inst, LISTED.map(|key| own.0.remove(key).unwrap_or_default()));
         }
         let mut record = Map::new();
         for span in context.event_scope(event).into_iter().flat_map(|scope| scope.from_root()) {
@@ -125,11 +126,11 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Decisions {
             let listing = extensions.get::<Listing>();
             if let Some(entry) = listing.zip(inst).and_then(|(listing, inst)| listing.0.get(&inst))
             {
-                own.0.extend(["line", "text"].map(String::from).into_iter().zip(entry.clone()));
+                own.0.extend(LISTED.map(String::from).into_iter().zip(entry.clone()));
             }
         }
         record.extend(own.0);
-        if self.shows(event.metadata()) {
+        if listed.is_none() && self.shows(event.metadata()) {
             show(&record);
         }
         if let Some(file) = &self.file {

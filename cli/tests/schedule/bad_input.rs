@@ -72,7 +72,9 @@ fn one_bad_file_does_not_stop_the_rest() {
 fn outputs_that_cannot_be_told_apart_are_refused_before_any_work() {
     let folder = Folder::new();
     folder.write("other/k.mir", copier("other", 2));
-    folder.schedule("k.mir other/k.mir --out-dir out").fails_with(&["both be written to out/k.mir"]);
+    folder
+        .schedule("k.mir other/k.mir --out-dir out")
+        .fails_with(&["both be written to out/k.mir"]);
     folder.schedule("k.mir other/k.mir -o out").fails_with(&["--out-dir"]);
     folder.schedule("k.ll k.bc --out-dir out").fails_with(&["both be written to out/k.s"]);
     folder.schedule("k.ll -o k.ll").fails_with(&["cannot be written as LLVM IR"]);

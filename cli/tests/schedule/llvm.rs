@@ -70,7 +70,8 @@ fn debug_instructions_stay_and_do_not_change_the_order() {
     let [plain, debug] = ["-g0", "-g"].map(|level| {
         clang(&folder, &data("stencil.cl"), &["-mcpu=gfx1100", level], "k.ll");
         let scheduled = folder.run(&["k.ll", "--emit", "mir", "-o", "-"]).succeeds().out;
-        let input = tool(&folder, "llc-22", &["-O3", "-stop-before=machine-scheduler", "k.ll", "-o", "-"]);
+        let input =
+            tool(&folder, "llc-22", &["-O3", "-stop-before=machine-scheduler", "k.ll", "-o", "-"]);
         assert!(input.contains("mmra !"), "llc no longer prints what it cannot read");
         assert_eq!(scheduled.matches("DBG_").count(), input.matches("DBG_").count());
         assert_eq!(scheduled.contains("DBG_"), level == "-g");
@@ -89,11 +90,14 @@ fn debug_instructions_stay_and_do_not_change_the_order() {
 #[ignore = "needs llc-22"]
 fn a_pixel_shader_keeps_whole_quad_mode_and_its_last_export() {
     let folder = Folder::new();
-    let shader = folder.run(&[&data("pixel-shader-gfx1100.mir"), "-o", "k.s", "--json"]).functions();
+    let shader =
+        folder.run(&[&data("pixel-shader-gfx1100.mir"), "-o", "k.s", "--json"]).functions();
     assert_eq!(shader[0]["compiled"]["wavesched"]["waves"], 16);
     let assembly = folder.read("k.s");
     assert_contains(&assembly, &["s_wqm"]);
-    assert!(code(&assembly).iter().rfind(|line| line.starts_with("exp ")).unwrap().ends_with("done"));
+    assert!(
+        code(&assembly).iter().rfind(|line| line.starts_with("exp ")).unwrap().ends_with("done")
+    );
 }
 
 #[test]

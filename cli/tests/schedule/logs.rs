@@ -9,9 +9,8 @@ use crate::support::{Folder, Run, assert_contains, copier};
 #[test]
 fn each_pick_names_its_place_under_parallel_work() {
     let folder = Folder::new();
-    let functions = |file: &str| {
-        (0..20).map(|n| copier(&format!("{file}{n}"), 30 + n)).collect::<String>()
-    };
+    let functions =
+        |file: &str| (0..20).map(|n| copier(&format!("{file}{n}"), 30 + n)).collect::<String>();
     folder.write("a", functions("a"));
     folder.write("b", format!("# moves every line\n{}", functions("b")));
     let texts = ["a", "b"].map(|name| folder.read(name));

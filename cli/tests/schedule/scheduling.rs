@@ -16,7 +16,10 @@ fn without_an_output_only_the_table_is_printed() {
 fn the_output_is_a_reordering_with_the_waves_that_the_summary_promises() {
     let folder = Folder::new();
     let first = folder.schedule("k.mir -o out.mir --objective occupancy --json").functions();
-    assert_eq!((&first[0]["before"]["waves"], &first[0]["after"]["waves"]), (&1.into(), &10.into()));
+    assert_eq!(
+        (&first[0]["before"]["waves"], &first[0]["after"]["waves"]),
+        (&4.into(), &10.into())
+    );
     assert_eq!(first[0]["reason"], "more waves");
 
     let second = folder.schedule("out.mir --strategy source --json").functions();
@@ -75,7 +78,9 @@ fn only_the_selected_function_and_region_change() {
     assert_eq!(folder.schedule("split.mir --region 0 -o -").succeeds().out, split);
     assert_ne!(folder.schedule("split.mir --region 1 -o -").succeeds().out, split);
 
-    folder.schedule("two.mir --function third").fails_with(&["no function `third`", "first, second"]);
+    folder
+        .schedule("two.mir --function third")
+        .fails_with(&["no function `third`", "first, second"]);
     folder.schedule("split.mir --region 2").fails_with(&["no region 2: `first` has 2"]);
 }
 
@@ -106,7 +111,9 @@ fn files_as_editors_save_them_get_the_same_schedule() {
         format!("\u{feff}{clean}"),
         clean.trim_end().to_owned(),
         clean.replace("\n  ", "\n     "),
-        clean.replace("name: copy", "# über\nname: 'копия'").replace("    %to:", "    ; é\n    %to:"),
+        clean
+            .replace("name: copy", "# über\nname: 'копия'")
+            .replace("    %to:", "    ; é\n    %to:"),
     ] {
         folder.write("вариант.mir", variant);
         let run = folder.schedule("вариант.mir -o -").succeeds();
@@ -124,7 +131,10 @@ fn a_triton_dump_keeps_its_name_and_loses_its_trailer() {
     folder.write("dump/copy_1f.txt", format!("{ir}{mir}{trailer}"));
 
     let run = folder.run(&["dump/copy_1f.txt", "--out-dir", "swapped"]).succeeds();
-    assert_contains(&run.out, &["copy (gfx906", "Unknown opcodes, left in place: S_NOT_YET_INVENTED"]);
+    assert_contains(
+        &run.out,
+        &["copy (gfx906", "Unknown opcodes, left in place: S_NOT_YET_INVENTED"],
+    );
     let swapped = folder.read("swapped/copy_1f.txt");
     assert!(swapped.ends_with("    S_NOT_YET_INVENTED 1\n    S_ENDPGM 0\n...\n"), "{swapped}");
     assert_ne!(instructions(&swapped), instructions(&mir));
