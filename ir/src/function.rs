@@ -209,6 +209,11 @@ impl Function {
         self.hints.get(self.insts[inst.index()].hint as usize).copied()
     }
 
+    /// Whether any instruction carries a wish.
+    pub fn has_hints(&self) -> bool {
+        !self.hints.is_empty()
+    }
+
     /// Where the operands of `inst` lie in a table with an entry for each operand of the function.
     #[inline]
     pub fn operand_range(&self, inst: Inst) -> Range<usize> {

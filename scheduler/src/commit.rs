@@ -13,6 +13,10 @@ struct Register {
     live: Lanes,
     /// The `undef` flags that its partial writes had. No more than these are given out again.
     undefs: u32,
+    /// Whether its first write had one, so that it may have no value at all before.
+    starts_undef: Option<bool>,
+    /// A write has lost its `undef` flag, so that older lanes may now reach a wide read.
+    is_joined: bool,
 }
 
 pub(crate) struct Committer<'a> {
@@ -56,17 +60,23 @@ impl<'a> Committer<'a> {
                 .zip(order.iter().flat_map(|inst| runs[inst]))
                 .for_each(|(slot, &inst)| *slot = inst);
         }
-        self.repair_flags(region, order);
+        let firsts = self.repair_live_flags(region, order);
+        self.repair_undefs(order, firsts);
         repair_physical_kills(&mut self.function, region);
     }
 
-    fn repair_flags(&mut self, region: &Region, order: &[Inst]) {
+    /// Drops `dead` and `killed` where they no longer hold, and `undef` from all partial writes.
+    /// Returns those above which nothing of their register is live, from the bottom up.
+    fn repair_live_flags(&mut self, region: &Region, order: &[Inst]) -> Vec<(Inst, usize)> {
         for (operand, around) in
             region.code(self.input).flat_map(|inst| self.liveness.operands(self.input, inst))
         {
             let register = &mut self.registers[operand.reg.index()];
             register.live = around.after;
             register.undefs += u32::from(operand.flags.contains(FIRST_PART));
+            if operand.is_def() {
+                register.starts_undef.get_or_insert(operand.flags.contains(FIRST_PART));
+            }
         }
         let mut firsts = Vec::new();
         for &inst in order.iter().rev() {
@@ -91,16 +101,39 @@ impl<'a> Committer<'a> {
                 }
             }
         }
-        for (inst, index) in firsts.into_iter().rev() {
+        firsts
+    }
+
+    fn repair_undefs(&mut self, order: &[Inst], firsts: Vec<(Inst, usize)>) {
+        // The write that begins a register needs the flag most, and then those that had it.
+        let claim = |(inst, index): (Inst, usize)| {
+            let def = self.input.operands(inst)[index];
+            let begins = self.registers[def.reg.index()].starts_undef.take() == Some(true);
+            ((!begins, !def.flags.contains(FIRST_PART)), inst, index)
+        };
+        let mut claims: Vec<_> = firsts.into_iter().rev().map(claim).collect();
+        claims.sort_by_key(|claim| claim.0);
+        for (_, inst, index) in claims {
             let def = &mut self.function.operands_mut(inst)[index];
             let undefs = &mut self.registers[def.reg.index()].undefs;
             def.flags.set(OperandFlags::UNDEF, *undefs > 0);
             *undefs = undefs.saturating_sub(1);
         }
-        region
-            .code(self.input)
-            .flat_map(|inst| self.input.operands(inst))
-            .for_each(|operand| self.registers[operand.reg.index()].undefs = 0);
+        // Such a read follows the write, and the lanes that now reach it come from above.
+        for &inst in order.iter().rev() {
+            for (old, new) in self.input.operands(inst).iter().zip(self.function.operands_mut(inst))
+            {
+                let register = &mut self.registers[old.reg.index()];
+                register.is_joined |=
+                    old.flags.contains(FIRST_PART) && !new.flags.contains(FIRST_PART);
+                if register.is_joined {
+                    new.flags -= OperandFlags::DEAD | OperandFlags::KILLED;
+                }
+            }
+        }
+        for operand in order.iter().flat_map(|&inst| self.input.operands(inst)) {
+            self.registers[operand.reg.index()] = Register::default();
+        }
     }
 }
 

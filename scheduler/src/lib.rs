@@ -8,6 +8,7 @@ mod check;
 mod commit;
 mod cost;
 mod extend;
+mod hints;
 mod list;
 mod options;
 mod order;

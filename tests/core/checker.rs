@@ -249,6 +249,8 @@ fn memory_barriers_and_hints() {
         |i| i.hint(Hint::Hold(Kinds::MATRIX)),
     ]);
     assert_eq!(found, Some(FaultKind::Hint { first, second }));
+    let member: Line = |i| i.flags(InstFlags::SEQUENCED);
+    assert_eq!(swapping_the_first_two(&[member, member]), found);
 }
 
 #[test]

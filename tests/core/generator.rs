@@ -62,6 +62,8 @@ const RARE: &[(Step, usize)] = &[(Step::SetMode, 1), (Step::Call, 1)];
 #[derive(Clone, Debug)]
 pub struct Recipe {
     pub machine: u32,
+    /// Whether all vector registers are of the first bank.
+    pub one_bank: bool,
     pub steps: Vec<(Step, u32)>,
 }
 
@@ -70,7 +72,7 @@ fn recipes(menus: &[&[(Step, usize)]], most: usize) -> impl Strategy<Value = Rec
         menus.concat().iter().flat_map(|&(step, weight)| vec![step; weight]).collect();
     let dice = || any::<u32>().no_shrink();
     let steps = prop::collection::vec((prop::sample::select(menu), dice()), 0..most);
-    (dice(), steps).prop_map(|(machine, steps)| Recipe { machine, steps })
+    (dice(), steps).prop_map(|(machine, steps)| Recipe { machine, one_bank: false, steps })
 }
 
 /// One region of up to `most` instructions.
@@ -127,6 +129,7 @@ impl Recipe {
             pool: Vec::new(),
             open: Vec::new(),
             flags_set: [false; 3],
+            one_bank: self.one_bank,
         };
         for &(step, dice) in &self.steps {
             grower.dice = dice.into();
@@ -179,6 +182,7 @@ struct Grower {
     open: Vec<Construct>,
     /// The condition flags whose last write is not dead.
     flags_set: [bool; 3],
+    one_bank: bool,
 }
 
 impl Grower {
@@ -315,6 +319,7 @@ impl Grower {
             Bank::Accumulator,
             Bank::Either,
         ]);
+        let bank = if self.one_bank && bank != Bank::Scalar { Bank::Vector } else { bank };
         RegClass::new(bank, self.pick(&[1, 1, 2, 4]))
     }
 

@@ -2,7 +2,9 @@
 
 mod checker;
 mod degenerate;
+mod exact;
 mod generator;
+mod hints;
 mod interpreter;
 mod liveness;
 mod naive;

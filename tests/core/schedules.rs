@@ -4,12 +4,15 @@ use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 use wavesched::heuristics::{Combined, Direction, LatencyFirst, PressureFirst, SourceOrder};
-use wavesched::ir::{Function, Inst, InstFlags, Node};
+use wavesched::ir::{
+    Bank, Function, FunctionBuilder, Inst, InstFlags, Lanes, Node, OperandFlags, RegClass, Timing,
+    Unit,
+};
 use wavesched::scheduler::{
     self, CustomStrategy, Objective, Options, Outcome, RegionView, Scheduler,
 };
 
-use crate::generator::{Recipe, Step, chains, functions};
+use crate::generator::{Recipe, Step, chains, functions, machine};
 use crate::liveness::shuffled;
 use crate::{interpreter, naive};
 
@@ -123,11 +126,31 @@ fn recomputed_values_are_the_same() {
 }
 
 #[test]
+fn a_dead_write_stays_cut_off_from_a_wide_read() {
+    let mut builder = FunctionBuilder::new(machine(0));
+    let [x, y] = [2, 1].map(|dwords| builder.reg(RegClass::new(Bank::Vector, dwords)));
+    let write = |dword, flags| (Lanes::dwords(dword, 1), OperandFlags::DEF | flags);
+    builder.inst(Timing::FREE).def(x).push();
+    builder.inst(Timing::FREE).flags(InstFlags::BOUNDARY).push();
+    for (lanes, flags) in [write(1, OperandFlags::DEAD), write(0, OperandFlags::UNDEF)] {
+        builder.inst(Timing::alu(Unit::Vector, 40, 40)).operand(x, lanes, flags).push();
+    }
+    builder.inst(Timing::memory(1, 80)).def(y).push();
+    builder.inst(Timing::alu(Unit::Vector, 1, 1)).read(x).read(y).push();
+    let function = builder.finish().unwrap();
+    let options = Options { strategy: scheduler::Strategy::Ilp, ..Options::default() };
+    let result = Scheduler::new(options).run(&function).unwrap().function;
+    assert_ne!(naive::placed(&result), naive::placed(&function));
+    assert_eq!(naive::false_flag(&result), None);
+    assert!(result.operands(Inst::new(3))[0].flags.contains(OperandFlags::UNDEF));
+}
+
+#[test]
 fn threads_change_nothing() {
     // Large enough to be spread over threads.
     let steps =
         sample(functions(), 200).into_iter().flat_map(|recipe| recipe.steps).take(9_000).collect();
-    let function = Recipe { machine: 3, steps }.build_unflagged();
+    let function = Recipe { machine: 3, one_bank: false, steps }.build_unflagged();
     for &strategy in scheduler::Strategy::ALL {
         let [one, two] = [1, 2].map(|threads| {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();

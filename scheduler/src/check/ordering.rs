@@ -35,6 +35,10 @@ pub(super) fn check(
             return Err(FaultKind::Hint { first, second });
         }
     }
+    let sequenced = |inst| function.is(inst, InstFlags::SEQUENCED);
+    if let Some((first, second)) = crossing(new, &position, sequenced, sequenced) {
+        return Err(FaultKind::Hint { first, second });
+    }
     memory(function, new, &position)
 }
 

@@ -1,6 +1,7 @@
 //! Ways to order one region.
 
 mod demand;
+mod exact;
 mod headroom;
 mod hide;
 mod problem;
@@ -9,6 +10,7 @@ mod shrink;
 mod sweep;
 
 pub(crate) use demand::Demand;
+pub(crate) use exact::least_pressure;
 pub(crate) use hide::{Hiding, hide};
 use problem::Height;
 pub(crate) use problem::Problem;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use wavesched_ir::{Function, Limiter};
+use wavesched_ir::{Function, InstFlags, Limiter};
 
 use super::Planner;
 use super::score::Candidate;
@@ -43,7 +43,16 @@ impl Planner<'_> {
             proved_least: None,
         };
         let mut regions: Vec<RegionOutcome> = arrangement.sources.iter().map(outcome).collect();
-        search.slots.iter().for_each(|slot| regions[slot.region].proved_least = slot.proved_least);
+        for slot in &search.slots {
+            let (region, stage) = (&mut regions[slot.region], &search.stage);
+            let mut code = stage.regions[slot.region].code(&stage.function);
+            // A proof among the orders that keep a pipeline says nothing of the others.
+            if self.base != 0 && code.any(|inst| stage.function.is(inst, InstFlags::SEQUENCED)) {
+                region.source = "hints".into();
+            } else {
+                region.proved_least = slot.proved_least;
+            }
+        }
         let reason = if after.waves > before.waves {
             Reason::MoreWaves
         } else if after.spilled_vgprs < before.spilled_vgprs {

@@ -68,6 +68,7 @@ pub(crate) fn run(
     let race = Race::new(scheduler, allocator.is_some());
     let mut planner =
         Planner { scheduler, flow: &flow, versions: vec![input], base: 0, race, before, most };
+    planner.follow_hints();
     planner.plan()?;
     let winner = match allocator {
         Some(allocator) => planner.verify(allocator)?,
@@ -77,6 +78,19 @@ pub(crate) fn run(
 }
 
 impl Planner<'_> {
+    /// Makes the version that follows the author's pipelines the one that plans start from.
+    fn follow_hints(&mut self) {
+        let (options, input) = (&self.scheduler.options, &self.versions[0]);
+        let stage = &input.stage;
+        let free = input.slots.iter().map(|slot| &stage.regions[slot.region]);
+        if options.strategy != Strategy::Source
+            && let Some(hinted) = crate::hints::follow(&stage.function, &stage.liveness, free)
+        {
+            self.base = self.versions.len();
+            self.versions.push(Search::new(Stage::new(Cow::Owned(hinted), self.flow), options));
+        }
+    }
+
     fn plan(&mut self) -> Result<(), Error> {
         let options = &self.scheduler.options;
         let aim = options.waves.map_or(self.before.waves, |_| self.most);
@@ -143,7 +157,7 @@ impl Planner<'_> {
     /// Tries wave counts from `from` down, while fewer could still win. Returns the most that were
     /// met without spills.
     fn descend(&mut self, version: usize, from: u32, tuning: Tuning) -> Option<u32> {
-        let fits = self.before.spilled_vgprs + self.before.parked_vgprs == 0;
+        let fits = self.base == 0 && self.before.spilled_vgprs + self.before.parked_vgprs == 0;
         let mut met = fits.then_some(self.before.waves);
         let (mut waves, mut stalled) = (from, 0.0);
         for _ in 0..tuning.levels {

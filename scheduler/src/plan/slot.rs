@@ -7,8 +7,8 @@ use wavesched_heuristics::Budget;
 use wavesched_ir::{DagBuilder, Inst, Node};
 
 use super::stage::Stage;
-use crate::order::{Demand, Hiding, Problem, hide, shrink};
-use crate::{CustomStrategy, Effort, Error, RegionView};
+use crate::order::{Demand, Hiding, Problem, hide, least_pressure, shrink};
+use crate::{CustomStrategy, Effort, Error};
 
 /// An order of one region, and what is known of it whatever the limit.
 #[derive(Clone)]
@@ -128,19 +128,11 @@ impl Slot {
         let region = self.region;
         let _region = debug_span!("region", region).entered();
         let Work { problem, offered, .. } = self.work(stage, builder);
-        let (function, liveness, dag) = (&*stage.function, &stage.liveness, &problem.dag);
-        let view = RegionView {
-            function,
-            liveness,
-            region: &stage.regions[region],
-            pressure: &stage.pressures[region],
-            dag,
-            budget,
-        };
+        let view = stage.view(region, &problem.dag, budget);
         for strategy in strategies {
             let _strategy = debug_span!("strategy", strategy = strategy.name()).entered();
             let nodes = strategy.order(&view);
-            if !dag.allows(&nodes) {
+            if !view.dag.allows(&nodes) {
                 return Err(Error::IllegalOrder { strategy: strategy.name().to_owned(), region });
             }
             offered.push(Order::new(problem, nodes, strategy.name().into()));
@@ -171,6 +163,24 @@ impl Slot {
             source: stage.names.min_reg.clone(),
         };
         work.lean = Some((order, !peak.fits(limit)));
+        if effort == Effort::Max && !peak.fits(limit) {
+            self.search_exactly(stage, limit);
+        }
+    }
+
+    /// Improves on the lean order of a small region, and tries to prove that nothing does better.
+    fn search_exactly(&mut self, stage: &Stage<'_>, limit: Demand) {
+        let Some(Work { problem, lean: Some((lean, _)), .. }) = self.work.as_deref_mut() else {
+            return;
+        };
+        let view = stage.view(self.region, &problem.dag, Budget::for_waves(stage.machine(), 1));
+        let Some(least) = least_pressure(&view, &lean.nodes) else { return };
+        debug!(proved = least.proved, improved = least.order != lean.nodes, "exact search");
+        let order = Order::new(problem, least.order, lean.source.clone());
+        if limit.vectors() == 0 || order.rank(limit) < lean.rank(limit) {
+            *lean = order;
+        }
+        self.proved_least = least.proved;
     }
 
     /// The best order for `brief`, unless that is the input's.
@@ -185,6 +195,10 @@ impl Slot {
             self.shrink(stage, builder, limit, effort);
         }
         let _region = debug_span!("region", region = self.region).entered();
+        // Where nothing but the least pressure is asked for, a proved order has no rival.
+        if limit.vectors() == 0 && self.proved_least.is_some() {
+            return self.lean_order();
+        }
         let Work { problem, input, lean, offered, least_stalls } = self.work(stage, builder);
         let lean = lean.as_ref().map(|lean| &lean.0);
         let base =

@@ -4,12 +4,15 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-use wavesched_ir::{ControlFlow, Dwords, Function, Inst, Layout, Liveness, Machine, Reg, Region};
+use wavesched_heuristics::Budget;
+use wavesched_ir::{
+    ControlFlow, Dag, Dwords, Function, Inst, Layout, Liveness, Machine, Reg, Region,
+};
 use wavesched_pressure::{LiveRanges, RegionPressure, region_pressures};
 
-use crate::Figures;
 use crate::allocation::{Allocation, Goal};
 use crate::cost::{Crossings, Spills, Timeline};
+use crate::{Figures, RegionView};
 
 pub(super) struct Stage<'a> {
     pub(super) function: Cow<'a, Function>,
@@ -94,6 +97,18 @@ impl<'a> Stage<'a> {
 
     pub(super) fn machine(&self) -> &Machine {
         self.function.machine()
+    }
+
+    /// `region`, whose graph is `dag`, as a strategy sees it.
+    pub(super) fn view<'s>(
+        &'s self,
+        region: usize,
+        dag: &'s Dag,
+        budget: Budget,
+    ) -> RegionView<'s> {
+        let (region, pressure) = (&self.regions[region], &self.pressures[region]);
+        let (function, liveness) = (&*self.function, &self.liveness);
+        RegionView { function, liveness, region, pressure, dag, budget }
     }
 
     pub(super) fn input(&self) -> Arrangement {
