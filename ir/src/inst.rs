@@ -87,7 +87,7 @@ pub enum Hint {
     Group {
         /// What belongs to the stage.
         kinds: Kinds,
-        /// The most instructions that it takes from above it.
+        /// The most instructions that it takes. Those above it come first.
         size: u32,
         /// The pipeline that it is part of.
         pipeline: u32,
