@@ -8,6 +8,8 @@ use wavesched_ir::Inst;
 use wavesched_mir::{Edit, MirFunction, Module, TargetOptions};
 use wavesched_scheduler::{Outcome, Scheduler};
 
+use crate::llc::{Llc, LlcAllocator};
+
 /// The instructions that other threads must be able to take over to pay for waking them.
 const PARALLEL_INSTRUCTIONS: usize = 1_000;
 
@@ -64,10 +66,24 @@ impl<'m> ScheduledModule<'m> {
         scheduler: &Scheduler,
         selected: impl Fn(&MirFunction<'_>) -> bool + Sync,
     ) -> Result<Self, MirError> {
+        Self::with_llc(module, scheduler, selected, None)
+    }
+
+    /// Like [`new`](Self::new). Given an `llc`, its allocator judges each function's finalists, and
+    /// the figures of the outcomes are those of the assembly. Each finalist compiles the whole file.
+    pub fn with_llc(
+        module: &'m Module<'m>,
+        scheduler: &Scheduler,
+        selected: impl Fn(&MirFunction<'_>) -> bool + Sync,
+        llc: Option<&Llc>,
+    ) -> Result<Self, MirError> {
         let functions = module.functions();
         let caller = Span::current();
-        let run = |function: &MirFunction<'_>| {
-            selected(function).then(|| schedule(function, scheduler, &caller)).transpose()
+        let run = |function: &'m MirFunction<'m>| {
+            let allocator = llc.map(|llc| LlcAllocator { llc, module, function });
+            selected(function)
+                .then(|| schedule(function, scheduler, allocator, &caller))
+                .transpose()
         };
         let chosen = functions.iter().filter(|function| selected(function));
         let sizes = chosen.map(|function| function.function().inst_count());
@@ -108,6 +124,7 @@ impl<'m> ScheduledModule<'m> {
 fn schedule(
     function: &MirFunction<'_>,
     scheduler: &Scheduler,
+    allocator: Option<LlcAllocator<'_>>,
     caller: &Span,
 ) -> Result<Outcome, MirError> {
     let _span = info_span!(parent: caller, "function", function = function.name()).entered();
@@ -118,8 +135,11 @@ fn schedule(
             trace!(inst = inst.index(), line, text, "instruction");
         }
     }
-    let outcome = scheduler
-        .run(function.function())
+    let outcome = match allocator {
+        Some(mut allocator) => scheduler.run_with(function.function(), &mut allocator),
+        None => scheduler.run(function.function()),
+    };
+    let outcome = outcome
         .map_err(|error| MirError::Schedule { function: function.name().to_owned(), error })?;
     let after = &outcome.after;
     info!(after.waves, after.vgprs, after.cycles, reason = %outcome.reason, "scheduled");

@@ -158,6 +158,7 @@ impl Row<'_> {
             (Traits::LDS_DMA, self.is_dma()),
             (Traits::DOUBLE, engine != Engine::Salu && self.contains("_F64")),
             (Traits::QUARTER_RATE, slow_multiply),
+            (Traits::PACKED, self.starts("V_PK_")),
             (Traits::PER_DWORD, self.contains("64_PSEUDO 64_IMM_PSEUDO SI_PC_ADD_REL_OFFSET")),
         ]
         .into_iter()

@@ -53,10 +53,15 @@ impl ControlFlow {
         self.depth[block.index()]
     }
 
-    /// How often `block` is taken to run: ten times for each loop around it. Beyond four loops the
-    /// guess says nothing more.
+    /// How often `block` is taken to run.
     pub fn weight(&self, block: Block) -> f64 {
-        f64::from(10_u32.pow(self.loop_depth(block).min(4)))
+        Self::weight_at(self.loop_depth(block))
+    }
+
+    /// How often code within `depth` loops is taken to run: ten times for each. Beyond four loops
+    /// the guess says nothing more.
+    pub fn weight_at(depth: u32) -> f64 {
+        f64::from(10_u32.pow(depth.min(4)))
     }
 
     /// The header of the innermost loop around `block`.

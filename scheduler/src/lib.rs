@@ -18,7 +18,7 @@ mod plan;
 mod scheduler;
 
 pub use check::{Fault, FaultKind, check};
-pub use cost::Figures;
+pub use cost::{Figures, Timeline};
 pub use extend::{Allocator, CustomObjective, CustomStrategy, Finalist, RegionView};
 pub use list::ListScheduler;
 pub use options::{Effort, Objective, Options, Strategy};

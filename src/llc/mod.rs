@@ -13,7 +13,9 @@
 //! ```
 
 mod assembly;
+mod cycles;
 mod error;
+mod finalists;
 mod process;
 mod strategy;
 mod target;
@@ -24,6 +26,7 @@ use wavesched_mir::{Edit, Module, TargetOptions};
 
 pub use assembly::{Assembly, AssemblyFunction, Usage};
 pub use error::Error;
+pub(crate) use finalists::LlcAllocator;
 use process::Printed;
 pub use strategy::LlvmStrategy;
 

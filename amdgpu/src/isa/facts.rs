@@ -25,6 +25,8 @@ bitflags::bitflags! {
         const QUARTER_RATE = 1 << 14;
         /// A pseudo-instruction that becomes one instruction for each dword.
         const PER_DWORD = 1 << 15;
+        /// It works on two values at once.
+        const PACKED = 1 << 16;
     }
 }
 

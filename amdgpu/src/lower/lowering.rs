@@ -154,6 +154,11 @@ impl Lowering {
         }
         self.whole_wave |= facts.traits.contains(Traits::WHOLE_WAVE);
         desc.flags = self.lower_operands(facts, inst.args, position, place, desc.flags);
+        if facts.engine == Engine::Valu
+            && inst.args.iter().take(2).any(|arg| self.is_scalar_result(arg))
+        {
+            desc.timing.latency += self.gpu.scalar_result_delay();
+        }
         if facts.engine == Engine::None && !facts.traits.contains(Traits::META) {
             self.lower_move(facts, inst.args, &mut desc);
         }
@@ -262,6 +267,11 @@ impl Lowering {
             }
             self.phys.push(PhysOperand { first: reg.first, count: reg.count, flags, tag });
         }
+    }
+
+    fn is_scalar_result(&self, arg: &Arg) -> bool {
+        let is_scalar = |class: &Class| class.reg_class().bank == Bank::Scalar;
+        matches!(*arg, Arg::Virtual(reg, _, flags) if flags.is_def() && self.classes.get(reg.index()).is_some_and(is_scalar))
     }
 
     /// `COPY` and its like become one move for each dword, on the unit that owns the result.

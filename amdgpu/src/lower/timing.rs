@@ -85,7 +85,14 @@ impl Gpu {
                 let slow = facts.engine == Engine::Transcendental || is(Traits::QUARTER_RATE);
                 let rate = if slow { QUARTER_RATE } else { 1 };
                 let double = if is(Traits::DOUBLE) { self.double_rate } else { 1 };
-                self.vector_timing(count * rate * double)
+                let mut timing = self.vector_timing(count * rate * double);
+                // These results cannot be forwarded to the very next instruction, which costs a no-op.
+                if self.has_forwarding_hazards()
+                    && (facts.engine == Engine::Transcendental || is(Traits::PACKED))
+                {
+                    timing.latency += self.slot();
+                }
+                timing
             }
             Engine::None | Engine::Export => self.vector_timing(1),
             Engine::Mfma | Engine::Wmma => self.matrix_timing(facts),
@@ -108,6 +115,15 @@ impl Gpu {
                 timing
             }
         }
+    }
+
+    fn has_forwarding_hazards(&self) -> bool {
+        matches!(self.family, Family::Gfx942 | Family::Gfx950)
+    }
+
+    /// The cycles that a vector instruction's scalar result takes beyond its vector results.
+    pub(super) fn scalar_result_delay(&self) -> u16 {
+        if self.has_forwarding_hazards() { 2 * self.slot() } else { 0 }
     }
 
     fn scalar_queue(&self) -> Queues {

@@ -146,8 +146,9 @@ impl Gpu {
         if self.wave64 { 64 } else { 32 }
     }
 
+    /// Whether it is gfx10 or later.
     #[inline]
-    pub(crate) fn is_rdna(&self) -> bool {
+    pub fn is_rdna(&self) -> bool {
         self.family >= Family::Gfx101
     }
 

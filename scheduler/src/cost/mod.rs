@@ -7,7 +7,7 @@ mod timeline;
 
 pub(crate) use crossings::Crossings;
 pub(crate) use spills::Spills;
-pub(crate) use timeline::Timeline;
+pub use timeline::Timeline;
 use wavesched_ir::{Limiter, Machine};
 
 use crate::allocation::Allocation;

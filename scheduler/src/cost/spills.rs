@@ -68,10 +68,13 @@ impl Spills {
     /// `timeline` with the stores and reloads in it.
     pub(crate) fn added_to(&self, machine: &Machine, timeline: &Timeline) -> Timeline {
         let (spill, mut total) = (machine.spill, *timeline);
-        let (accesses, lane_moves) =
-            (2.0 * self.reloads, 2.0 * (f64::from(self.scalars) + self.moves));
+        let (accesses, lane_moves) = (
+            crate::plan::knob("ACC", 2.0) * self.reloads,
+            2.0 * (f64::from(self.scalars) + self.moves),
+        );
         total.issuing += (accesses + lane_moves) * f64::from(spill.issue);
-        total.stalled += self.reloads / RELOADS_PER_WAIT * f64::from(spill.latency);
+        total.stalled +=
+            self.reloads / crate::plan::knob("RPW", RELOADS_PER_WAIT) * f64::from(spill.latency);
         total.busy[spill.unit as usize] += accesses * f64::from(spill.busy);
         total.busy[Unit::Vector as usize] += lane_moves * f64::from(spill.issue);
         total

@@ -2,15 +2,15 @@
 
 use wavesched_ir::{ControlFlow, Dwords, Function, Layout, Queues, Unit};
 
-/// Cycles, weighted by loop depth.
+/// The cycles of one wave running alone, weighted by loop depth.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Timeline {
+pub struct Timeline {
     /// Those in which the wave issues.
-    pub(crate) issuing: f64,
+    pub issuing: f64,
     /// Those in which it waits.
-    pub(crate) stalled: f64,
+    pub stalled: f64,
     /// Those for which it keeps each unit busy.
-    pub(crate) busy: [f64; Unit::COUNT],
+    pub busy: [f64; Unit::COUNT],
 }
 
 const QUEUES: usize = Queues::all().bits().count_ones() as usize;
@@ -83,7 +83,7 @@ impl Timeline {
 
     /// The cycles for each finished wave when `waves` run together. They queue for the busiest unit
     /// and overlap freely otherwise, which is Erlang's loss formula for a finite population.
-    pub(crate) fn cycles(&self, waves: u32) -> f64 {
+    pub fn cycles(&self, waves: u32) -> f64 {
         let busy = self.busy.into_iter().fold(1.0, f64::max);
         let away = (self.issuing + self.stalled - busy).max(0.0) / busy;
         let idle = (1..=waves.max(1))

@@ -49,7 +49,7 @@ impl Planner<'_> {
             return None;
         }
         let spills = least <= search.fewest_waves();
-        let lean = search.lean();
+        let lean = search.lean(search.limit(least));
         let stage = &search.stage;
         let remat = Rematerializer::new(&stage.function, &stage.liveness, stage.flow, &lean.layout);
         let mut best = None;

@@ -38,7 +38,8 @@ impl Scheduler {
         let spills = f64::from(figures.spilled_vgprs) + f64::from(figures.parked_vgprs) / 2.0;
         Score(
             wanted.saturating_sub(figures.waves),
-            figures.cycles.ln() - WAVE_WORTH * waves.ln() + SPILL_WORTH * (spills / 8.0).ln_1p(),
+            figures.cycles.ln() - WAVE_WORTH * waves.ln()
+                + super::knob("SPILL", SPILL_WORTH) * (spills / 8.0).ln_1p(),
         )
     }
 }

@@ -139,18 +139,23 @@ impl<'a> Search<'a> {
             let peak = worst.peak();
             waves = self.waves_for(peak, waves);
         }
-        let limit = self.limit(waves);
+        self.shrink(self.limit(waves));
+        self.waves_for(self.peak(), waves)
+    }
+
+    fn shrink(&mut self, limit: Demand) {
+        let (stage, effort) = (&self.stage, self.effort);
         each(
             stage,
             &mut self.slots,
             |slot| !slot.peak().fits(limit),
             |slot, builder| slot.shrink(stage, builder, limit, effort),
         );
-        self.waves_for(self.peak(), waves)
     }
 
-    /// Each region in the order of least demand that is known.
-    pub(super) fn lean(&self) -> Arrangement {
+    /// Each region in the order that is least over `limit`.
+    pub(super) fn lean(&mut self, limit: Demand) -> Arrangement {
+        self.shrink(limit);
         let mut arrangement = self.stage.input();
         for slot in &self.slots {
             if let Some(order) = slot.lean_order() {

@@ -22,8 +22,13 @@ pub fn schedule(args: &Args, scheduler: &Scheduler, job: &Job<'_>) -> Result<Vec
     };
     let module = input.parse(&args.target)?;
     args.selection.functions(&module).map_err(|failure| failure.in_file(input.name()))?;
-    let scheduled =
-        ScheduledModule::new(&module, scheduler, |function| args.selection.has_function(function))?;
+    let llc = args.with_llc.then(|| args.llc.llc(&args.target)).transpose()?;
+    let scheduled = ScheduledModule::with_llc(
+        &module,
+        scheduler,
+        |function| args.selection.has_function(function),
+        llc.as_ref(),
+    )?;
     if job.format != Format::Mir {
         return compile(args, job, ir.as_deref(), &module, &scheduled);
     }

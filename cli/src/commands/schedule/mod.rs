@@ -39,6 +39,9 @@ pub struct Args {
     /// What to write [default: by the ending of -o; else mir for MIR, and asm for LLVM IR]
     #[arg(long, value_name = "FORMAT")]
     emit: Option<Format>,
+    /// Put our finalists through llc's real allocator, and keep the best by what comes out
+    #[arg(long)]
+    with_llc: bool,
     /// Print JSON in place of the table
     #[arg(long)]
     json: bool,
