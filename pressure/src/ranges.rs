@@ -111,6 +111,16 @@ impl LiveRanges {
         })
     }
 
+    /// Makes each segment of `reg` that ends within `ends` last until their end.
+    pub fn prolong(&mut self, reg: Reg, ends: std::ops::Range<u32>) {
+        let segments = &mut self.segments
+            [self.starts[reg.index()] as usize..self.starts[reg.index() + 1] as usize];
+        segments
+            .iter_mut()
+            .filter(|segment| ends.contains(&segment.end))
+            .for_each(|segment| segment.end = ends.end);
+    }
+
     /// All segments.
     pub fn all(&self) -> &[Segment] {
         &self.segments

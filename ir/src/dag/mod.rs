@@ -243,6 +243,13 @@ pub struct DagBuilder {
 }
 
 impl DagBuilder {
+    /// Makes later graphs treat vector registers of up to `dwords` as single values: one takes all
+    /// its room while any lane is live, and its partial writes keep their order. That is stricter,
+    /// and nearer to what an allocator needs where the gaps are too narrow for other tuples.
+    pub fn keep_whole(&mut self, dwords: u32) {
+        self.registers.whole_up_to = dwords;
+    }
+
     /// The graph of `region`.
     pub fn build(&mut self, function: &Function, liveness: &Liveness, region: &Region) -> Dag {
         let mut insts = Vec::with_capacity(region.range.len());

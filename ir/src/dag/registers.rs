@@ -4,7 +4,7 @@
 
 use super::edges::Edges;
 use super::{DependenceKind, Lists, ValueInfo};
-use crate::{Function, Inst, Lanes, Liveness, Node, Operand, OperandFlags, Reg, Value};
+use crate::{Bank, Function, Inst, Lanes, Liveness, Node, Operand, OperandFlags, Reg, Value};
 
 const NONE: u32 = u32::MAX;
 
@@ -38,10 +38,16 @@ pub(super) struct Registers {
     locals: Vec<Local>,
     slots: Vec<Slot>,
     links: Vec<(Node, u32)>,
+    pub(super) whole_up_to: u32,
 }
 
 fn ends(lanes: Lanes) -> u64 {
     lanes.0 ^ lanes.0 << 1
+}
+
+fn is_whole(function: &Function, reg: Reg, most: u32) -> bool {
+    let class = function.class(reg);
+    class.bank != Bank::Scalar && class.dwords() <= most
 }
 
 impl Registers {
@@ -72,6 +78,9 @@ impl Registers {
         for local in &mut self.locals {
             let first = self.slots.len() as u32;
             let mut rest = function.class(local.reg).lanes.0;
+            if self.whole_up_to > 0 && is_whole(function, local.reg, self.whole_up_to) {
+                local.cuts = 1;
+            }
             while rest != 0 {
                 let later_cuts = local.cuts & rest & (rest - 1);
                 let lanes = rest & (later_cuts & later_cuts.wrapping_neg()).wrapping_sub(1);
@@ -107,9 +116,16 @@ impl Registers {
         edges: &mut Edges<'_>,
     ) {
         let node = edges.node();
-        for (operand, around) in
-            liveness.operands(function, inst).filter(|(operand, _)| operand.is_read())
-        {
+        for (operand, around) in liveness.operands(function, inst) {
+            // A write of part of a whole slot carries the rest on.
+            let carries = || {
+                operand.flags.contains(OperandFlags::DEF | OperandFlags::PARTIAL)
+                    && (around.before & !operand.lanes).any()
+                    && is_whole(function, operand.reg, self.whole_up_to)
+            };
+            if !operand.is_read() && !carries() {
+                continue;
+            }
             let slots = self.slots_of(operand);
             for slot in
                 self.slots[slots].iter_mut().filter(|slot| slot.lanes.overlaps(operand.lanes))

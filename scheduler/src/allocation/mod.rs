@@ -4,6 +4,7 @@
 //! gives each value the lowest registers that are free, widest class first, so doing the same
 //! foresees how many it will take. Where that is too many, hints can steer it to a tighter packing.
 
+mod clauses;
 mod file;
 mod placement;
 mod queue;
@@ -35,6 +36,8 @@ pub(crate) struct Allocation {
     pub(crate) excess: Vec<i32>,
     /// How far the placement runs past the registers that may be allocated.
     pub(crate) overflow: u32,
+    /// The registers that it takes beyond the most that are live.
+    pub(crate) holes: u32,
     /// How much of the overflow can be parked in free accumulators.
     pub(crate) parked: u32,
     /// The hints that lead the allocator to this placement, if it needs any.
@@ -47,11 +50,13 @@ impl Allocation {
     pub(crate) fn new(
         function: &Function,
         layout: &Layout,
-        ranges: &LiveRanges,
+        ranges: &mut LiveRanges,
         goal: Option<Goal>,
     ) -> Self {
         let machine = function.machine();
-        let (live_scalars, live_vectors, mut excess) = live_counts(function, layout, ranges);
+        let (live_scalars, live, mut excess) = live_counts(function, layout, ranges);
+        let live_vectors = live.iter().copied().max().unwrap_or(0);
+        clauses::hold_inputs(function, layout, &live, ranges);
         let spill_holders =
             live_scalars.saturating_sub(machine.scalar.allocatable).div_ceil(machine.wave_size);
         excess.iter_mut().for_each(|excess| *excess += spill_holders as i32);
@@ -80,6 +85,7 @@ impl Allocation {
             excess,
             overflow: vectors.saturating_sub(room)
                 + accumulators.saturating_sub(machine.accumulators),
+            holes: vectors.max(accumulators).saturating_sub(live_vectors),
             parked,
             preferred,
             placement,
@@ -107,17 +113,26 @@ impl Allocation {
     }
 }
 
-/// The most scalars and the most of either vector bank live at once, and the excess at each gap.
-fn live_counts(function: &Function, layout: &Layout, ranges: &LiveRanges) -> (u32, u32, Vec<i32>) {
+/// The most scalars live at once, and at each gap the dwords of the fuller bank and the excess.
+fn live_counts(
+    function: &Function,
+    layout: &Layout,
+    ranges: &LiveRanges,
+) -> (u32, Vec<u32>, Vec<i32>) {
     let machine = function.machine();
     let (first, second) = (machine.vector.allocatable as i32, machine.accumulators as i32);
-    let mut most = (0, 0);
-    let excess =
+    let mut most_scalars = 0;
+    let counts =
         ranges.profile(function, layout).map(|[scalars, vectors, accumulators, either]| {
-            most = (most.0.max(scalars), most.1.max(vectors + either).max(accumulators));
+            most_scalars = most_scalars.max(scalars);
             let both = vectors + accumulators + either - first - second;
-            (vectors - first).max(both).max(if second > 0 { accumulators - second } else { both })
+            let excess = (vectors - first).max(both).max(if second > 0 {
+                accumulators - second
+            } else {
+                both
+            });
+            ((vectors + either).max(accumulators) as u32, excess)
         });
-    let excess = excess.collect();
-    (most.0 as u32, most.1 as u32, excess)
+    let (live, excess) = counts.unzip();
+    (most_scalars as u32, live, excess)
 }

@@ -7,7 +7,10 @@ use super::Timeline;
 use crate::allocation::Allocation;
 
 /// Reloads come just before their readers, and about this many share one wait.
-const RELOADS_PER_WAIT: f64 = 3.0;
+const RELOADS_PER_WAIT: f64 = 1.5;
+/// A store and a reload are the least. The allocator spills whole tuples and reloads for each
+/// reader, which comes to nearly twice that.
+const ACCESSES_PER_SPILL: f64 = 3.5;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Spills {
@@ -68,13 +71,10 @@ impl Spills {
     /// `timeline` with the stores and reloads in it.
     pub(crate) fn added_to(&self, machine: &Machine, timeline: &Timeline) -> Timeline {
         let (spill, mut total) = (machine.spill, *timeline);
-        let (accesses, lane_moves) = (
-            crate::plan::knob("ACC", 2.0) * self.reloads,
-            2.0 * (f64::from(self.scalars) + self.moves),
-        );
+        let (accesses, lane_moves) =
+            (ACCESSES_PER_SPILL * self.reloads, 2.0 * (f64::from(self.scalars) + self.moves));
         total.issuing += (accesses + lane_moves) * f64::from(spill.issue);
-        total.stalled +=
-            self.reloads / crate::plan::knob("RPW", RELOADS_PER_WAIT) * f64::from(spill.latency);
+        total.stalled += self.reloads / RELOADS_PER_WAIT * f64::from(spill.latency);
         total.busy[spill.unit as usize] += accesses * f64::from(spill.busy);
         total.busy[Unit::Vector as usize] += lane_moves * f64::from(spill.issue);
         total

@@ -70,7 +70,9 @@ impl<'a> Pool<'a> {
 
     fn offer(&mut self, node: Node) {
         let key = (!self.sequence.is_clear(node), self.dues[node.index()], node);
-        for (_, heap) in self.by_kind.iter_mut().filter(|of| self.kinds[node.index()].contains(of.0)) {
+        for (_, heap) in
+            self.by_kind.iter_mut().filter(|of| self.kinds[node.index()].contains(of.0))
+        {
             heap.push(Reverse(key));
         }
     }

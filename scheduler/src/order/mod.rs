@@ -14,4 +14,4 @@ pub(crate) use exact::least_pressure;
 pub(crate) use hide::{Hiding, hide};
 use problem::Height;
 pub(crate) use problem::Problem;
-pub(crate) use shrink::shrink;
+pub(crate) use shrink::{Progress, shrink};

@@ -51,43 +51,66 @@ impl Best<'_> {
     }
 }
 
-/// The order that rises least above `limit`, no worse than `start`, and its peak.
+/// How many recipes a region has been through.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Progress(usize);
+
+impl Progress {
+    const DONE: Self = Self(usize::MAX);
+
+    /// Whether a lower limit would find nothing more.
+    pub(crate) fn is_done(self) -> bool {
+        self.0 == Self::DONE.0
+    }
+}
+
+/// The order that rises least above `limit`, no worse than `start`, and its peak. The search goes on
+/// from `progress`, and stops once an order fits.
 pub(crate) fn shrink(
     problem: &Problem,
     start: &[Node],
+    progress: Progress,
     limit: Demand,
     effort: Effort,
-) -> (Vec<Node>, Demand) {
+) -> (Vec<Node>, Demand, Progress) {
     let mut best =
         Best { problem, limit, order: start.to_vec(), height: problem.height(start, limit) };
-    let enough = limit.max(problem.floor());
-    if best.height.peak.fits(enough) {
-        return (best.order, best.height.peak);
+    let (enough, start_peak) = (limit.max(problem.floor()), best.height.peak);
+    if start_peak.fits(enough) {
+        return (
+            best.order,
+            start_peak,
+            if start_peak.fits(limit) { progress } else { Progress::DONE },
+        );
     }
-    let sweeps = Sweeps::new(problem, best.height.peak.scalars() > limit.scalars());
+    let sweeps = Sweeps::new(problem, start_peak.scalars() > limit.scalars());
     let input: Vec<Node> = problem.dag.nodes().collect();
-    let (whole, start_peak) = (0..input.len() as u32, best.height.peak);
+    let whole = 0..input.len() as u32;
     let recipes = match effort {
-        Effort::Fast => 2,
+        Effort::Fast => 3,
         Effort::Default => 5,
         Effort::Max => RECIPES.len(),
     };
-    for (tried, &sweep) in RECIPES[..recipes].iter().enumerate() {
-        // Where three quite different recipes all gain nothing, the rest seldom do.
-        let is_stuck = effort != Effort::Max
-            && tried == 3
-            && best.height.peak.vectors() >= start_peak.vectors()
-            && super::super::plan::knob("STUCK", 1.0) > 0.0;
-        if best.height.peak.fits(enough) || is_stuck {
-            break;
-        }
+    for (index, &sweep) in RECIPES[..recipes].iter().enumerate().skip(progress.0) {
         let order = sweeps.run(&input, sweep, whole.clone());
         best.offer(sweep, sweeps.run(&order, sweep.back(), whole.clone()), false);
+        if best.height.peak.fits(limit) {
+            return (best.order, best.height.peak, Progress(index + 1));
+        }
+        // Where three quite different recipes all gain nothing, the rest seldom do.
+        let is_stuck = effort != Effort::Max
+            && index == 2
+            && progress.0 == 0
+            && best.height.peak.vectors() >= start_peak.vectors();
+        if is_stuck || best.height.peak.fits(enough) {
+            break;
+        }
     }
     if effort == Effort::Max {
         repair(&mut best, &sweeps, enough);
     }
-    (best.order, best.height.peak)
+    let fits = best.height.peak.fits(limit);
+    (best.order, best.height.peak, if fits { Progress(recipes) } else { Progress::DONE })
 }
 
 /// Reorders windows around the peak by each recipe in turn, so that each part of the region gets the

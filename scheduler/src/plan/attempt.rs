@@ -55,11 +55,12 @@ impl Search<'_> {
             if race.leading().is_some_and(|leading| {
                 !race.has_room(leading, &timeline, waves) && leading.waves >= waves
             }) {
-                attempt.met = round == 0;
-                return attempt;
+                attempt.met = round == 0 && self.has_slack(waves, 0);
+                break;
             }
             let forecast = self.stage.forecast(&arrangement.layout, timeline, None);
             enter(race, &arrangement, &forecast);
+            self.holes = forecast.allocation.holes;
             if is_met(&forecast) {
                 attempt.met = true;
                 return attempt;

@@ -33,7 +33,9 @@ impl Planner<'_> {
         let (input, search, before) =
             (&self.versions[0].stage, &self.versions[version], self.before);
         let function = commit(&search.stage, &arrangement);
-        let is_input = version == 0 && arrangement.sources.iter().all(Option::is_none);
+        let is_input = self.base == 0
+            && search.rematerialized == 0
+            && arrangement.sources.iter().all(Option::is_none);
         if !is_input {
             check_with(&input.function, &input.liveness, &function)?;
         }

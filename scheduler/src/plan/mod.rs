@@ -18,25 +18,12 @@ use wavesched_ir::{ControlFlow, Function};
 
 use crate::order::Demand;
 use crate::{
-    Allocator, CustomStrategy, Effort, Error, Figures, ListScheduler, Outcome, Scheduler, Strategy,
+    Allocator, CustomStrategy, Error, Figures, ListScheduler, Outcome, Scheduler, Strategy,
 };
 use score::{Candidate, Race};
 use search::Search;
 use stage::Stage;
 use tuning::Tuning;
-
-pub(crate) fn knob(name: &str, default: f64) -> f64 {
-    static KNOBS: std::sync::OnceLock<Vec<(String, f64)>> = std::sync::OnceLock::new();
-    let knobs = KNOBS.get_or_init(|| {
-        std::env::var("K")
-            .unwrap_or_default()
-            .split(',')
-            .filter_map(|k| k.split_once('='))
-            .map(|(k, v)| (k.to_owned(), v.parse().unwrap()))
-            .collect()
-    });
-    knobs.iter().find(|k| k.0 == name).map_or(default, |k| k.1)
-}
 
 struct Planner<'a> {
     scheduler: &'a Scheduler,
@@ -58,12 +45,14 @@ pub(crate) fn run(
 ) -> Result<Outcome, Error> {
     let options = &scheduler.options;
     let flow = ControlFlow::new(function);
-    let input = Search::new(Stage::new(Cow::Borrowed(function), &flow), options);
+    let mut input = Search::new(Stage::new(Cow::Borrowed(function), &flow, 0), options);
     let count = input.stage.regions.len();
     if let Some(&region) = options.regions.iter().flatten().find(|&&region| region >= count) {
         return Err(Error::NoSuchRegion { region, count });
     }
-    let before = input.stage.forecast(&input.stage.layout, input.timeline, None).figures;
+    let forecast = input.stage.forecast(&input.stage.layout, input.timeline, None);
+    let before = forecast.figures;
+    input.holes = forecast.allocation.holes;
     let most = options.waves.unwrap_or(u32::MAX).clamp(1, function.machine().waves.ceiling);
     let race = Race::new(scheduler, allocator.is_some());
     let mut planner =
@@ -77,7 +66,7 @@ pub(crate) fn run(
     planner.finish(winner)
 }
 
-impl Planner<'_> {
+impl<'a> Planner<'a> {
     /// Makes the version that follows the author's pipelines the one that plans start from.
     fn follow_hints(&mut self) {
         let (options, input) = (&self.scheduler.options, &self.versions[0]);
@@ -87,7 +76,7 @@ impl Planner<'_> {
             && let Some(hinted) = crate::hints::follow(&stage.function, &stage.liveness, free)
         {
             self.base = self.versions.len();
-            self.versions.push(Search::new(Stage::new(Cow::Owned(hinted), self.flow), options));
+            self.versions.push(Search::new(Stage::new(Cow::Owned(hinted), self.flow, 0), options));
         }
     }
 
@@ -136,22 +125,40 @@ impl Planner<'_> {
 
     /// Tries the most waves that reordering reaches, more by recomputing, and fewer for less stalling.
     fn explore(&mut self) -> Result<(), Error> {
-        let (base, effort) = (self.base, self.scheduler.options.effort);
-        self.enter(base, self.versions[base].stage.input());
-        let reached = self.versions[base].reach(self.most);
-        for (index, &tuning) in Tuning::of(effort).iter().enumerate() {
+        self.enter(self.base, self.versions[self.base].stage.input());
+        for &tuning in Tuning::of(self.scheduler.options.effort) {
+            let mut version = self.base;
+            if tuning.whole_tuples > 0 {
+                let function = self.versions[self.base].stage.function.clone();
+                version = self.add_version(function, tuning, self.most)?;
+            }
+            let reached = self.versions[version].reach(self.most);
             // Where registers are short whatever the order, recomputing goes first, and mostly
             // leaves nothing for the plain version to win.
-            let is_short = !self.versions[base].has_slack(reached, 0);
-            if is_short {
-                self.recompute(reached, tuning)?;
-            }
-            let met = self.descend(base, reached, tuning);
-            if !is_short && (index < 3 || effort != Effort::Max) {
-                self.recompute(met.map_or(0, |met| met + 1), tuning)?;
+            if self.versions[version].has_slack(reached, 0) {
+                let met = self.descend(version, reached, tuning);
+                self.recompute(version, met.map_or(0, |met| met + 1), tuning)?;
+            } else {
+                self.recompute(version, reached, tuning)?;
+                self.descend(version, reached, tuning);
             }
         }
         Ok(())
+    }
+
+    fn add_version(
+        &mut self,
+        function: Cow<'a, Function>,
+        tuning: Tuning,
+        waves: u32,
+    ) -> Result<usize, Error> {
+        let mut search = Search::new(
+            Stage::new(function, self.flow, tuning.whole_tuples),
+            &self.scheduler.options,
+        );
+        search.invite(&self.scheduler.strategies, waves)?;
+        self.versions.push(search);
+        Ok(self.versions.len() - 1)
     }
 
     /// Tries wave counts from `from` down, while fewer could still win. Returns the most that were

@@ -8,46 +8,49 @@ use wavesched_ir::{Function, Unit};
 use wavesched_passes::Rematerializer;
 use wavesched_pressure::{Pressure, PressureTarget};
 
-use super::search::Search;
-use super::stage::Stage;
 use super::tuning::Tuning;
 use super::{Planner, finish};
 use crate::{Error, Strategy};
 
 impl Planner<'_> {
-    /// Aims at `least` waves or more.
-    pub(super) fn recompute(&mut self, least: u32, tuning: Tuning) -> Result<(), Error> {
+    /// Starts from version `from`, and aims at `least` waves or more.
+    pub(super) fn recompute(
+        &mut self,
+        from: usize,
+        least: u32,
+        tuning: Tuning,
+    ) -> Result<(), Error> {
         let options = &self.scheduler.options;
         let allowed = options.strategy == Strategy::Auto
             && options.rematerialize
             && options.regions.is_none();
-        let least = least.max(self.versions[self.base].fewest_waves().min(self.most));
+        let least = least.max(self.versions[from].fewest_waves().min(self.most));
         if !allowed || least > self.most {
             return Ok(());
         }
-        let Some((edited, values, waves)) = self.recomputed(least, tuning.slack) else {
+        let Some((edited, values, waves)) = self.recomputed(from, least, tuning.slack) else {
             return Ok(());
         };
-        let mut search = Search::new(Stage::new(Cow::Owned(edited), self.flow), options);
-        search.rematerialized = values;
-        search.invite(&self.scheduler.strategies, waves)?;
-        let reached = search.reach(waves);
-        self.versions.push(search);
-        self.descend(
-            self.versions.len() - 1,
-            reached,
-            Tuning { levels: tuning.levels.div_ceil(3), ..tuning },
-        );
+        let version = self.add_version(Cow::Owned(edited), tuning, waves)?;
+        self.versions[version].rematerialized = values;
+        let reached = self.versions[version].reach(waves);
+        self.descend(version, reached, Tuning { levels: tuning.levels.div_ceil(3), ..tuning });
         Ok(())
     }
 
     /// The edited function, the number of values recomputed in it, and the wave count to aim at.
-    fn recomputed(&mut self, least: u32, slack: u32) -> Option<(Function, usize, u32)> {
-        let search = &mut self.versions[self.base];
+    fn recomputed(
+        &mut self,
+        from: usize,
+        least: u32,
+        slack: u32,
+    ) -> Option<(Function, usize, u32)> {
+        let search = &mut self.versions[from];
         let timeline = search.timeline.with_stalls(search.timeline.stalled / 2.0);
         if !self.race.has_room(self.before, &timeline, self.most) {
             return None;
         }
+        let slack = slack + search.holes;
         let spills = least <= search.fewest_waves();
         let lean = search.lean(search.limit(least));
         let stage = &search.stage;

@@ -10,8 +10,8 @@ use crate::{Figures, Objective, Scheduler, Strategy};
 /// 3.5% faster, and a wave is given up only for a clear gain.
 const WAVE_WORTH: f64 = 0.05;
 /// Spills also cost scratch memory and its bandwidth, which the cycles of one SIMD leave out.
-/// The first eight count as 2% slower.
-const SPILL_WORTH: f64 = 0.03;
+/// The first eight count as 4% slower.
+const SPILL_WORTH: f64 = 0.06;
 /// A candidate that cannot win by this share is not worth making.
 const LEAST_GAIN: f64 = 0.003;
 
@@ -38,8 +38,7 @@ impl Scheduler {
         let spills = f64::from(figures.spilled_vgprs) + f64::from(figures.parked_vgprs) / 2.0;
         Score(
             wanted.saturating_sub(figures.waves),
-            figures.cycles.ln() - WAVE_WORTH * waves.ln()
-                + super::knob("SPILL", SPILL_WORTH) * (spills / 8.0).ln_1p(),
+            figures.cycles.ln() - WAVE_WORTH * waves.ln() + SPILL_WORTH * (spills / 8.0).ln_1p(),
         )
     }
 }

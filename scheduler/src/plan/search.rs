@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use wavesched_heuristics::Budget;
-use wavesched_ir::{DagBuilder, Inst};
+use wavesched_ir::DagBuilder;
 
 use super::slot::{Brief, Slot};
 use super::stage::{Arrangement, Stage};
@@ -25,6 +25,8 @@ pub(super) struct Search<'a> {
     has_offers: bool,
     /// The number of values recomputed in this version.
     pub(super) rematerialized: usize,
+    /// The registers that the last trial allocation lost to gaps.
+    pub(super) holes: u32,
     /// The timeline of the version's own order, and each region's stalls in it.
     pub(super) timeline: Timeline,
     stalls: Vec<u32>,
@@ -61,6 +63,7 @@ impl<'a> Search<'a> {
             own,
             has_offers: false,
             rematerialized: 0,
+            holes: 0,
             timeline,
             stalls,
         }
@@ -197,9 +200,7 @@ impl<'a> Search<'a> {
                 || brief.hiding.is_some_and(|(tolerance, _)| stalls() > tolerance)
         };
         let wanted = |slot: &Slot| brief(slot.region).is_some_and(|brief| has_work(slot, brief));
-        let order = |slot: &mut Slot,
-                     builder: &mut DagBuilder|
-         -> (usize, Option<(Vec<Inst>, Arc<str>)>) {
+        let order = |slot: &mut Slot, builder: &mut DagBuilder| {
             (slot.region, brief(slot.region).and_then(|brief| slot.order(stage, builder, brief)))
         };
         let orders = each(stage, &mut self.slots, wanted, order);

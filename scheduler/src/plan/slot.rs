@@ -7,7 +7,7 @@ use wavesched_heuristics::Budget;
 use wavesched_ir::{DagBuilder, Inst, Node};
 
 use super::stage::Stage;
-use crate::order::{Demand, Hiding, Problem, hide, least_pressure, shrink};
+use crate::order::{Demand, Hiding, Problem, Progress, hide, least_pressure, shrink};
 use crate::{CustomStrategy, Effort, Error};
 
 /// An order of one region, and what is known of it whatever the limit.
@@ -72,8 +72,8 @@ pub(super) struct Brief {
 struct Work {
     problem: Problem,
     input: Order,
-    /// The order of least demand so far, and whether the search for it has run to its end.
-    lean: Option<(Order, bool)>,
+    /// The order of least demand so far, and how far the search for it has got.
+    lean: Option<(Order, Progress)>,
     /// The orders of invited strategies.
     offered: Vec<Order>,
     least_stalls: Option<u32>,
@@ -94,6 +94,7 @@ impl Slot {
 
     fn work(&mut self, stage: &Stage<'_>, builder: &mut DagBuilder) -> &mut Work {
         self.work.get_or_insert_with(|| {
+            builder.keep_whole(stage.whole_tuples);
             let dag = builder.build(&stage.function, &stage.liveness, &stage.regions[self.region]);
             let problem =
                 Problem::new(stage.machine(), dag, &stage.pressures[self.region], &stage.crossings);
@@ -103,7 +104,7 @@ impl Slot {
         })
     }
 
-    fn lean(&self) -> Option<&(Order, bool)> {
+    fn lean(&self) -> Option<&(Order, Progress)> {
         self.work.as_ref()?.lean.as_ref()
     }
 
@@ -148,21 +149,22 @@ impl Slot {
         limit: Demand,
         effort: Effort,
     ) {
-        if self.peak().fits(limit) || self.lean().is_some_and(|lean| lean.1) {
+        if self.peak().fits(limit) || self.lean().is_some_and(|lean| lean.1.is_done()) {
             return;
         }
         let _region = debug_span!("region", region = self.region).entered();
         let _strategy = debug_span!("strategy", strategy = "min-reg").entered();
         let work = self.work(stage, builder);
-        let start = work.lean.as_ref().map_or(&work.input, |lean| &lean.0);
-        let (nodes, peak) = shrink(&work.problem, &start.nodes, limit, effort);
+        let (start, progress) =
+            work.lean.as_ref().map_or((&work.input, Progress::default()), |lean| (&lean.0, lean.1));
+        let (nodes, peak, progress) = shrink(&work.problem, &start.nodes, progress, limit, effort);
         let order = Order {
             stalls: work.problem.stalls(&nodes),
             nodes,
             peak,
             source: stage.names.min_reg.clone(),
         };
-        work.lean = Some((order, !peak.fits(limit)));
+        work.lean = Some((order, progress));
         if effort == Effort::Max && !peak.fits(limit) {
             self.search_exactly(stage, limit);
         }

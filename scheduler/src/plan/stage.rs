@@ -25,6 +25,8 @@ pub(super) struct Stage<'a> {
     pub(super) pressures: Vec<RegionPressure>,
     pub(super) crossings: Crossings,
     pub(super) names: Names,
+    /// Vector registers of up to this many dwords count whole while any lane is live.
+    pub(super) whole_tuples: u32,
     dwords: Dwords,
 }
 
@@ -73,7 +75,11 @@ pub(super) struct Forecast {
 }
 
 impl<'a> Stage<'a> {
-    pub(super) fn new(function: Cow<'a, Function>, flow: &'a ControlFlow) -> Self {
+    pub(super) fn new(
+        function: Cow<'a, Function>,
+        flow: &'a ControlFlow,
+        whole_tuples: u32,
+    ) -> Self {
         let (liveness, layout, regions) =
             (Liveness::new(&function), Layout::new(&function), function.regions());
         let spans = layout.spans(&function, &regions);
@@ -91,6 +97,7 @@ impl<'a> Stage<'a> {
             pressures,
             crossings,
             names,
+            whole_tuples,
             dwords,
         }
     }
@@ -144,8 +151,8 @@ impl<'a> Stage<'a> {
         timeline: Timeline,
         goal: Option<Goal>,
     ) -> Forecast {
-        let ranges = LiveRanges::new(&self.function, &self.liveness, &self.dwords, layout);
-        let allocation = Allocation::new(&self.function, layout, &ranges, goal);
+        let mut ranges = LiveRanges::new(&self.function, &self.liveness, &self.dwords, layout);
+        let allocation = Allocation::new(&self.function, layout, &mut ranges, goal);
         let spills = Spills::new(&self.function, &self.liveness, self.flow, layout, &allocation);
         Forecast {
             figures: Figures::new(self.machine(), &allocation, &spills, &timeline),

@@ -10,6 +10,8 @@ pub(super) struct Tuning {
     pub(super) margin: u32,
     /// Registers below the limit that recomputing aims at, to leave room for gaps and for loads.
     pub(super) slack: u32,
+    /// Tuples of up to this many dwords count whole while any lane is live.
+    pub(super) whole_tuples: u32,
     /// The most wave counts tried.
     pub(super) levels: u32,
     /// The most trial allocations at each.
@@ -28,6 +30,7 @@ const fn style(by_arrival: bool, matrix_first: bool, caution: u32) -> Hiding {
 const DEFAULT: Tuning = Tuning {
     margin: 2,
     slack: 4,
+    whole_tuples: 0,
     levels: 3,
     rounds: 3,
     packings: 4,
@@ -59,8 +62,11 @@ const THOROUGH: Tuning = Tuning {
     ..DEFAULT
 };
 
-const MAX: [Tuning; 6] = [
+const MAX: [Tuning; 9] = [
     THOROUGH,
+    DEFAULT,
+    Tuning { whole_tuples: 8, ..THOROUGH },
+    Tuning { whole_tuples: 4, margin: 0, slack: 0, styles: &[style(true, true, 6)], ..THOROUGH },
     Tuning {
         margin: 0,
         slack: 10,
