@@ -1,7 +1,5 @@
 //! What is left of an instruction's text without all that may differ between two copies of it.
 
-use std::fmt::Write;
-
 use rustc_hash::FxHashMap;
 use wavesched_ir::OperandFlags;
 
@@ -12,13 +10,13 @@ use crate::write::repair;
 
 impl MirFunction<'_> {
     /// For each instruction by id, a text that is equal for equal instructions of two files. It has
-    /// no layout, comments, debug information or metadata numbers, and only a `%` for each virtual
-    /// operand. [`function`](Self::function) knows the rest about those.
+    /// no layout, comments, debug information or memory operands, and only a `%` for each virtual
+    /// operand. [`function`](Self::function) knows what those two mean.
     pub fn inst_forms(&self) -> impl Iterator<Item = String> {
         let text = self.source.text;
-        let number = |from: usize| Cursor::new(text, Span::new(from, text.len())).number();
-        let labels = self.blocks.iter().map(|block| number(block.label.start() + "bb.".len()));
-        let blocks: FxHashMap<_, usize> = labels.zip(0..).collect();
+        let labels =
+            self.blocks.iter().map(|block| number(text, block.label.start() + "bb.".len()));
+        let blocks: Blocks = labels.zip(0..).collect();
         let mut statement = Statement::default();
         self.insts.iter().map(move |inst| {
             let mut form = String::with_capacity(inst.code.len());
@@ -26,40 +24,7 @@ impl MirFunction<'_> {
             loop {
                 let start = cursor.at;
                 statement.lex(&mut cursor).expect("the reader has lexed this text");
-                let mut rest = Cursor::new(text, Span::new(start, statement.end));
-                let mut pass_to = |end: usize, skip_to: usize, form: &mut String| {
-                    append_plain(&text[rest.at..end.max(rest.at)], form);
-                    rest.at = rest.at.max(skip_to);
-                };
-                let mut targets = statement.blocks.iter().peekable();
-                for token in statement.operands.iter().map(Some).chain([None]) {
-                    let register = match token {
-                        Some(Token::Virtual(register) | Token::Physical(register)) => {
-                            Some(register)
-                        }
-                        Some(_) => continue,
-                        None => None,
-                    };
-                    let next = register.map_or(statement.end, |register| register.start as usize);
-                    while let Some(digits) = targets.next_if(|digits| digits.start() < next) {
-                        let mut name = Cursor::new(text, Span::new(digits.end(), statement.end));
-                        pass_to(digits.start(), name.identifier().end(), &mut form);
-                        let _ = write!(form, "{:?}", blocks.get(&number(digits.start())));
-                    }
-                    if let Some(register) = register {
-                        pass_to(next, end_of(text, register), &mut form);
-                        self.append_register(&statement, register, &mut form);
-                    }
-                }
-                let location = statement.location.map(|value| {
-                    let keyword = text[..value.start()].rfind("debug-location");
-                    Span::new(keyword.unwrap_or(value.start()), value.end())
-                });
-                let mut remarks = [statement.mmra, statement.instr_number, location];
-                remarks.sort_by_key(|span| span.map(Span::start));
-                for span in remarks.into_iter().flatten().chain([Span::point(statement.end)]) {
-                    pass_to(span.start(), span.end(), &mut form);
-                }
+                self.append_statement(&statement, start, &blocks, &mut form);
                 cursor.eat(b"{");
                 if cursor.is_done() || !cursor.next_member() {
                     return form;
@@ -69,17 +34,71 @@ impl MirFunction<'_> {
         })
     }
 
-    fn append_register(&self, statement: &Statement, register: &Register, form: &mut String) {
+    fn append_statement(
+        &self,
+        statement: &Statement,
+        start: usize,
+        blocks: &Blocks,
+        form: &mut String,
+    ) {
         let text = self.source.text;
-        if register.name.of(text).starts_with('%') {
-            return form.push_str("% ");
+        let head = &text[start..statement.opcode.start()];
+        let mut flags: Vec<_> = head.rsplit('=').take(1).flat_map(str::split_whitespace).collect();
+        flags.sort_unstable();
+        form.extend(flags.into_iter().flat_map(|flag| [flag, " "]));
+
+        // The operands that the lexer has understood are spelled anew. All other text stays.
+        let mut parts: Vec<(Span, String)> = Vec::new();
+        for token in &statement.operands {
+            if let Token::Virtual(register) | Token::Physical(register) = token {
+                let span = Span::new(register.start as usize, end_of(text, register));
+                parts.push((span, self.register_form(statement, register)));
+            }
         }
-        let is_vcc = self.wave32 && repair::is_narrowed_vcc(text, statement, register);
-        let flags = register.flags
-            - (OperandFlags::KILLED | OperandFlags::TIED | OperandFlags::EARLY_CLOBBER);
-        let name = if is_vcc { "$vcc" } else { register.name.of(text) };
-        let _ = write!(form, "{name}/{:x} ", flags.bits());
+        for digits in &statement.blocks {
+            let end = Cursor::new(text, Span::new(digits.end(), statement.end)).identifier().end();
+            let index = blocks.get(&number(text, digits.start()));
+            parts.push((Span::new(digits.start(), end), format!("{index:?} ")));
+        }
+        let from = |mark: &str, value: Span, end: usize| {
+            Span::new(text[..value.start()].rfind(mark).unwrap_or(value.start()), end)
+        };
+        let location = statement.location.map(|value| from("debug-location", value, value.end()));
+        let memory = statement.memory.first().map(|first| from("::", *first, statement.end));
+        let end = Some(Span::point(statement.end));
+        let dropped = [statement.mmra, statement.instr_number, location, memory, end];
+        parts.extend(dropped.into_iter().flatten().map(|span| (span, String::new())));
+        parts.sort_by_key(|(span, _)| span.start());
+
+        let mut done = statement.opcode.start();
+        for (span, part) in parts {
+            append_plain(&text[done..span.start().max(done)], form);
+            form.push_str(&part);
+            done = done.max(span.end());
+        }
     }
+
+    fn register_form(&self, statement: &Statement, register: &Register) -> String {
+        let text = self.source.text;
+        let name = match register.name.of(text) {
+            name if name.starts_with('%') => return "% ".to_owned(),
+            _ if self.wave32 && repair::is_narrowed_vcc(text, statement, register) => "$vcc",
+            name => name,
+        };
+        let flags = register.flags
+            & (OperandFlags::DEF
+                | OperandFlags::IMPLICIT
+                | OperandFlags::DEAD
+                | OperandFlags::UNDEF);
+        format!("{name}/{:x} ", flags.bits())
+    }
+}
+
+/// The position in the layout of the block with each number.
+type Blocks = FxHashMap<Option<u64>, usize>;
+
+fn number(text: &str, from: usize) -> Option<u64> {
+    Cursor::new(text, Span::new(from, text.len())).number()
 }
 
 /// Where the operand ends, with any `(tied-def N)` or type.
@@ -92,6 +111,7 @@ fn end_of(text: &str, register: &Register) -> usize {
 }
 
 /// Appends the words of `text`, each with one blank behind it. What is in quotes stays as it is.
+/// Metadata numbers go, since llc gives them out afresh.
 fn append_plain(mut text: &str, form: &mut String) {
     let is_word = |c: char| c.is_alphanumeric() || "_-.$%@&".contains(c);
     let after = |text: &str, skip: usize, end: &str| {

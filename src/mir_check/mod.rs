@@ -20,7 +20,7 @@ use side::Side;
 /// How a legal schedule of one function differs from it.
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
 pub struct Changes {
-    /// The instructions that no longer follow the one that they followed.
+    /// The fewest instructions that have to move to give the new order.
     pub moved: usize,
     /// The values that were sunk or recomputed.
     pub recomputed: usize,

@@ -78,20 +78,16 @@ impl<'a> Pairing<'a> {
     }
 
     pub fn changes(&self) -> Changes {
-        let order: Vec<Inst> = self.originals().collect();
-        let mut sorted = order.clone();
-        sorted.sort_unstable();
-        let above: FxHashMap<Inst, Inst> = sorted.windows(2).map(|two| (two[1], two[0])).collect();
-        let now_above = [None].into_iter().chain(order.iter().map(Some));
-        let copies = self.names.iter().zip(&self.origins);
-        Changes {
-            moved: order
-                .iter()
-                .zip(now_above)
-                .filter(|(inst, now)| above.get(inst) != *now)
-                .count(),
-            recomputed: copies.filter(|(name, origin)| name != origin).count(),
+        // Entry `n` is the earliest end of `n + 1` instructions that have kept their order.
+        let mut ends: Vec<Inst> = Vec::new();
+        for inst in self.originals() {
+            match ends.partition_point(|&end| end < inst) {
+                length if length == ends.len() => ends.push(inst),
+                length => ends[length] = inst,
+            }
         }
+        let copies = self.names.iter().zip(&self.origins).filter(|(name, origin)| name != origin);
+        Changes { moved: self.paired() - ends.len(), recomputed: copies.count() }
     }
 
     fn originals(&self) -> impl Iterator<Item = Inst> {

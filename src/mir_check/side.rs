@@ -32,10 +32,12 @@ impl<'a> Side<'a> {
                 (function.class(operand.reg), operand.lanes, operand.flags - LIVENESS)
             };
             let intern = |(index, text)| {
-                let shapes: Vec<_> =
-                    function.operands(Inst::new(index)).iter().map(shape).collect();
+                let inst = Inst::new(index);
+                let shapes: Vec<_> = function.operands(inst).iter().map(shape).collect();
+                let memory = function.access(inst).map(|access| access.domain);
+                let is_barrier = function.is(inst, InstFlags::BARRIER);
                 let next = known.len();
-                *known.entry((text, shapes)).or_insert(next)
+                *known.entry((text, shapes, memory, is_barrier)).or_insert(next)
             };
             Self::new(parsed, parsed.inst_forms().enumerate().map(intern).collect())
         };

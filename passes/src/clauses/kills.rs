@@ -68,7 +68,8 @@ impl<'a> Kills<'a> {
 
     /// What follows a block's last instruction is, to LLVM, the start of the next block in layout.
     fn live_into_next(&self, block: Block, reg: Reg) -> Lanes {
-        let next = self.function.blocks().nth(block.index() + 1);
+        let next = Some(Block::new(block.index() + 1))
+            .filter(|next| next.index() < self.function.blocks().len());
         next.map_or(Lanes::NONE, |next| self.liveness.live_in(next).get(reg))
     }
 }

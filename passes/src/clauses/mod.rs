@@ -3,7 +3,7 @@
 mod kills;
 mod scan;
 
-use wavesched_ir::{Function, Inst, InstDesc, Lanes, Liveness, Reg, RegClass};
+use wavesched_ir::{Function, Inst, InstDesc, Lanes, Liveness, OperandFlags, Reg, RegClass};
 
 /// What forming clauses needs to know beyond the [`Machine`](wavesched_ir::Machine).
 pub trait ClauseTarget {
@@ -42,6 +42,7 @@ pub fn form_clauses(function: &mut Function, target: &impl ClauseTarget) -> Clau
         let old = std::mem::take(function.insts_mut(in_block[0].block));
         let (mut new, mut done) = (Vec::with_capacity(old.len()), 0);
         for clause in in_block {
+            revive(function, &old[clause.first..=clause.last], &clause.kills);
             new.extend(&old[std::mem::replace(&mut done, clause.last + 1)..=clause.last]);
             new.extend(clause.kills.iter().map(|kill| function.add_inst(&desc, kill, &[])));
         }
@@ -52,5 +53,17 @@ pub fn form_clauses(function: &mut Function, target: &impl ClauseTarget) -> Clau
         count: found.len(),
         kills: found.iter().map(|clause| clause.kills.len()).sum(),
         occupancy: found.iter().map(|clause| clause.occupancy).min(),
+    }
+}
+
+/// A write is not dead while a kill below it reads other lanes of its register. LLVM leaves the flag,
+/// and then cannot read its own output.
+fn revive(function: &mut Function, clause: &[Inst], kills: &[kills::Kill]) {
+    for &inst in clause {
+        for operand in function.operands_mut(inst) {
+            if kills.iter().flatten().any(|read| read.is_read() && read.reg == operand.reg) {
+                operand.flags -= OperandFlags::DEAD;
+            }
+        }
     }
 }

@@ -11,7 +11,8 @@ const KINDS: InstFlags = InstFlags::VECTOR_CLAUSE.union(InstFlags::SCALAR_CLAUSE
 
 pub(super) struct Clause {
     pub block: Block,
-    /// The position of its last member.
+    /// The positions of its first and last member.
+    pub first: usize,
     pub last: usize,
     pub kills: Vec<Kill>,
     pub occupancy: u32,
@@ -42,7 +43,7 @@ pub(super) fn clauses(
             if run.members.len() > 1 {
                 let kills = kills.of(block, first..=last, &run.members, target);
                 scan.advance(insts, last + 1, &kills);
-                found.push(Clause { block, last, kills, occupancy: run.occupancy });
+                found.push(Clause { block, first, last, kills, occupancy: run.occupancy });
             }
             next = next_load(last + 1);
         }

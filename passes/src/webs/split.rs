@@ -2,7 +2,7 @@
 
 use petgraph::unionfind::UnionFind;
 use rustc_hash::FxHashMap;
-use wavesched_ir::{Block, Function, Inst, Lanes, OperandFlags, Reg};
+use wavesched_ir::{Block, Function, Inst, InstFlags, Lanes, OperandFlags, Reg};
 
 use super::{WholeRegisters, order};
 
@@ -79,15 +79,14 @@ impl Webs {
         let live_in = whole.liveness.live_in(block).iter().filter(|entry| is_suspect(entry.0));
         let mut held: FxHashMap<Reg, Value> =
             live_in.map(|(reg, _)| (reg, self.entering(block, reg))).collect();
-        // A debug instruction names what the instruction before it wrote, even if that is dead.
         let mut just_written: FxHashMap<Reg, Value> = FxHashMap::default();
         for (&inst, &stand_in) in function.insts(block).iter().zip(whole.function.insts(block)) {
             let arounds = whole.liveness.operands(&whole.function, stand_in).map(|pair| pair.1);
             let suspects = (function.operands(inst).iter().zip(arounds).enumerate())
                 .filter(|(_, (operand, _))| is_suspect(operand.reg));
-            if function.is(inst, wavesched_ir::InstFlags::DEBUG) {
+            if function.is(inst, InstFlags::DEBUG) {
                 for (position, (operand, _)) in suspects {
-                    let value = held.get(&operand.reg).or(just_written.get(&operand.reg));
+                    let value = held.get(&operand.reg);
                     self.operands.extend(value.map(|&value| (inst, position, value)));
                 }
                 continue;
