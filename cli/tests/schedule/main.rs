@@ -5,5 +5,6 @@ mod bad_input;
 mod llvm;
 mod logs;
 mod output;
+mod pressure;
 mod scheduling;
 mod support;

@@ -1,0 +1,54 @@
+//! `pressure`, `check` and the two passes.
+
+use serde_json::{Value, json};
+
+use crate::support::{Folder, Run, assert_contains};
+
+fn run(folder: &Folder, words: &str) -> Run {
+    folder.run(&words.split(' ').chain(["--mcpu", "gfx906"]).collect::<Vec<_>>())
+}
+
+#[test]
+fn the_report_has_the_same_figures_as_text_and_as_json() {
+    let folder = Folder::new();
+    for (flag, peak) in [("", 162), (" --downward", 164)] {
+        let text = run(&folder, &format!("pressure k.mir{flag}")).succeeds().out;
+        assert_contains(&text, &[&format!("    0     {peak}    %v39:vreg_128 = GLOBAL_LOAD")]);
+        let out = run(&folder, &format!("pressure k.mir --json{flag}")).succeeds().out;
+        let report: Value = serde_json::from_str(&out).unwrap();
+        let row = &report[0]["blocks"][0]["instructions"][41];
+        assert_eq!(row["at"], json!({"sgprs": 0, "vgprs": peak, "agprs": 0}));
+        assert_eq!(row["line"], 48);
+    }
+}
+
+#[test]
+fn check_passes_our_schedule_and_names_a_broken_one() {
+    let folder = Folder::new();
+    folder.schedule("k.mir -o out.mir").succeeds();
+    assert_contains(&run(&folder, "check k.mir out.mir").succeeds().out, &["copy: legal"]);
+
+    let text = folder.read("k.mir");
+    let mut lines: Vec<_> = text.lines().collect();
+    lines.swap(6, 8);
+    folder.write("bad.mir", lines.join("\n"));
+    run(&folder, "check k.mir bad.mir").fails_with(&[
+        "bad.mir: not a legal schedule of k.mir",
+        "[1] needs %from from [2]",
+        "[2] line 7 before, line 9 after: %from:vreg_64 = COPY",
+    ]);
+}
+
+#[test]
+fn each_pass_writes_its_file_and_says_what_it_did() {
+    let folder = Folder::new();
+    let body = "    undef %0.sub2_sub3:vreg_128 = IMPLICIT_DEF
+    %1:vgpr_32 = GLOBAL_LOAD_DWORD %0.sub2_sub3, 0, 0, implicit $exec
+    %2:vgpr_32 = GLOBAL_LOAD_DWORD %0.sub2_sub3, 4, 0, implicit $exec\n";
+    folder.write("f.mir", format!("name: f\nbody: |\n  bb.0:\n{body}"));
+    let shrunk = run(&folder, "rewrite-partial-regs f.mir -o f.mir").succeeds();
+    assert_eq!(shrunk.err, "f: registers shrunk: 1\n");
+    let formed = run(&folder, "form-clauses f.mir -o -").succeeds();
+    assert_eq!(formed.err, "f: clauses formed: 1\n");
+    assert_contains(&formed.out, &["    %3:vreg_64 = IMPLICIT_DEF\n", "$exec\n    KILL %3\n"]);
+}
