@@ -1,5 +1,6 @@
 //! An instruction scheduler for AMD GPUs, driven by register pressure.
 
+pub mod analysis;
 pub mod llc;
 mod mir_check;
 mod mir_passes;

@@ -3,12 +3,13 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use wavesched_amdgpu::Gpu;
+use wavesched_amdgpu::{Gpu, Kernel};
 use wavesched_ir::{Block, Function, Inst, Reg};
 
 use crate::read::registers::Registers;
 use crate::source::{Source, SourceLocation};
 use crate::syntax::cursor::{Cursor, Span, line_start};
+use crate::syntax::document::Document;
 use crate::syntax::statement::Statement;
 
 #[derive(Clone, Copy, Debug)]
@@ -45,6 +46,8 @@ pub struct MirFunction<'a> {
     pub(crate) source: Arc<Source<'a>>,
     pub(crate) name: Cow<'a, str>,
     pub(crate) gpu: Gpu,
+    pub(crate) kernel: Kernel,
+    pub(crate) document: Document<'a>,
     pub(crate) function: Function,
     pub(crate) registers: Registers<'a>,
     pub(crate) insts: Vec<InstText>,
@@ -64,6 +67,11 @@ impl<'a> MirFunction<'a> {
     /// The GPU that it is for.
     pub fn gpu(&self) -> &Gpu {
         &self.gpu
+    }
+
+    /// Its attributes and other settings that bear on waves.
+    pub fn kernel(&self) -> &Kernel {
+        &self.kernel
     }
 
     /// Its code. Only the registers that the body mentions exist, in order of first mention.

@@ -27,6 +27,7 @@
 //! ```
 
 mod error;
+mod extract;
 mod form;
 mod function;
 mod read;

@@ -30,7 +30,7 @@ impl std::fmt::Display for SourceLocation {
 #[derive(Debug)]
 pub(crate) struct Source<'a> {
     pub text: &'a str,
-    ir: &'a str,
+    pub ir: &'a str,
     lines_before_page: OnceLock<Vec<usize>>,
     /// The text of each numbered metadata node.
     metadata: OnceLock<FxHashMap<u32, Span>>,

@@ -105,6 +105,8 @@ fn read_with_classes<'a>(
         source: Arc::clone(source),
         name: yaml::unquote(document.name),
         gpu: target.gpu,
+        kernel: target.kernel,
+        document: *document,
         function,
         registers,
         insts,

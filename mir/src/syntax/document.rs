@@ -25,6 +25,9 @@ pub(crate) struct Document<'a> {
     pub registers: &'a str,
     pub liveins: &'a str,
     pub function_info: &'a str,
+    pub stack: &'a str,
+    pub fixed_stack: &'a str,
+    pub metadata: &'a str,
     /// The lines below `body: |`.
     pub body: Option<Span>,
     /// The field that llc sets when it starts to allocate registers.
@@ -136,6 +139,9 @@ fn function(text: &str, start: usize) -> Result<Document<'_>, Fault> {
             "registers" => document.registers = value,
             "liveins" => document.liveins = value,
             "machineFunctionInfo" => document.function_info = value,
+            "stack" => document.stack = value,
+            "fixedStack" => document.fixed_stack = value,
+            "machineMetadataNodes" => document.metadata = value,
             "tracksDebugUserValues" => document.allocating = says("true"),
             "noVRegs" => document.no_vregs = says("true"),
             "noPhis" => document.before_phi_lowering = says("false"),

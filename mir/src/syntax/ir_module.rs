@@ -86,7 +86,7 @@ fn statements<'a>(text: &'a str, keyword: &'static str) -> impl Iterator<Item = 
 }
 
 /// The name that follows an `@`, and the text after it.
-fn global_name(text: &str) -> (Cow<'_, [u8]>, &str) {
+pub(crate) fn global_name(text: &str) -> (Cow<'_, [u8]>, &str) {
     match text.strip_prefix('"').and_then(|quoted| quoted.split_once('"')) {
         Some((name, rest)) => (unescape(name.as_bytes()), rest),
         None => {
