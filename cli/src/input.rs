@@ -7,7 +7,7 @@ use std::path::Path;
 use wavesched::llc::Llc;
 use wavesched::mir::{Cause, MAX_FILE_SIZE, Module};
 
-use crate::args::TargetArgs;
+use crate::args::{LlcArgs, TargetArgs};
 use crate::failure::{Failure, Result};
 
 /// The text of an input, and the name by which messages call it.
@@ -20,6 +20,14 @@ impl Input {
     /// Reads the file at `path`, or standard input for `-`.
     pub fn read(path: &Path) -> Result<Self> {
         Self::from_bytes(name_of(path), read_bytes(path)?)
+    }
+
+    /// Reads MIR, or has llc make it if the name of `path` says that it holds LLVM IR.
+    pub fn read_any(path: &Path, llc: &LlcArgs, target: &TargetArgs) -> Result<Self> {
+        if !is_ir(path) {
+            return Self::read(path);
+        }
+        Self::compile(path, &read_bytes(path)?, &llc.llc(target)?)
     }
 
     /// The MIR that `llc` makes of `ir`, the LLVM IR that was read from `path`.

@@ -69,3 +69,14 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     };
     text.chars().map(spell).collect::<String>().into()
 }
+
+/// The start of an instruction or a long name, without the operands that most instructions end with.
+pub fn brief(text: &str) -> String {
+    const CHARACTERS: usize = 100;
+    let ends = ["\n", "\r", " :: ", ", implicit $mode", ", implicit $exec", ", debug-location"];
+    let text = &text[..ends.iter().filter_map(|end| text.find(end)).min().unwrap_or(text.len())];
+    match text.char_indices().nth(CHARACTERS) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.to_owned(),
+    }
+}

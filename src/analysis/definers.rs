@@ -27,17 +27,24 @@ impl<'a> Definers<'a> {
         Self { survey, writes }
     }
 
-    /// What defines each part of `lanes` as seen from `position`. Writes from `end` on lie below it.
-    pub fn of(&self, reg: Reg, mut lanes: Lanes, end: usize, position: usize) -> Vec<(Inst, Lanes)> {
+    /// What defines each part of `lanes`, as seen from just below `position`.
+    pub fn of(&self, reg: Reg, mut lanes: Lanes, position: usize) -> Vec<(Inst, Lanes)> {
         let mut parts = Vec::new();
-        while let Some((at, written)) = self.nearest(reg, lanes, end, position) {
+        while let Some((at, written)) = self.nearest(reg, lanes, position + 1, position) {
             parts.push((self.behind_copies(at), lanes & written));
             lanes &= !written;
         }
         parts
     }
 
-    fn nearest(&self, reg: Reg, lanes: Lanes, end: usize, position: usize) -> Option<(usize, Lanes)> {
+    /// The write that is nearest to `position`, where those from `end` on lie below it.
+    fn nearest(
+        &self,
+        reg: Reg,
+        lanes: Lanes,
+        end: usize,
+        position: usize,
+    ) -> Option<(usize, Lanes)> {
         let Survey { layout, flow, .. } = self.survey;
         let block = layout.block_at(position);
         let writes = self.writes[reg.index()].iter().filter(|write| write.1.overlaps(lanes));

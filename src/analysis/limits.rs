@@ -17,6 +17,19 @@ pub struct Allowance {
     pub waves: u32,
 }
 
+/// What sets the vector registers that a function may use.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum BudgetCause {
+    /// Instructions can name no more.
+    Hardware,
+    /// Its largest work-group has to fit on one compute unit.
+    WorkGroupSize,
+    /// The fewest waves that `amdgpu-waves-per-eu` asks for.
+    WavesPerEu,
+    /// `amdgpu-num-vgpr`.
+    NumVgpr,
+}
+
 /// The limits of one function on one GPU.
 #[derive(Clone, Debug)]
 pub struct Limits<'a> {
@@ -34,7 +47,8 @@ impl<'a> Limits<'a> {
     /// What each resource allows a schedule with these figures. The least of them is its waves.
     pub fn allowances(&self, figures: &Figures) -> Vec<Allowance> {
         let Self { machine, kernel, .. } = self;
-        let vectors = machine.vector_registers(figures.vgprs, figures.agprs) + machine.vector.overhead;
+        let vectors =
+            machine.vector_registers(figures.vgprs, figures.agprs) + machine.vector.overhead;
         let scalars = figures.sgprs + machine.scalar.overhead;
         let threads = kernel.work_group_size.map(|(_, most)| most);
         let mut all = vec![
@@ -45,7 +59,9 @@ impl<'a> Limits<'a> {
         ];
         let asked = Kernel { lds_size: 0, ..Kernel::clone(kernel) };
         let asked = self.gpu.machine(&asked).waves;
-        if kernel.waves_per_eu.is_some_and(|(_, most)| most.is_some()) && asked.limiter == Limiter::Attribute {
+        if kernel.waves_per_eu.is_some_and(|(_, most)| most.is_some())
+            && asked.limiter == Limiter::Attribute
+        {
             all.push((Limiter::Attribute, None, asked.ceiling));
         }
         all.push((Limiter::Hardware, None, self.hardware_waves()));
@@ -75,21 +91,24 @@ impl<'a> Limits<'a> {
     }
 
     /// The vector registers that the function may use before it spills, and what sets that number.
-    pub fn budget(&self) -> (u32, Limiter) {
-        let plain = Kernel { num_vgpr: None, waves_per_eu: None, ..self.kernel.clone() };
-        let (file, plain) = (&self.machine.vector, self.gpu.machine(&plain).vector);
+    pub fn budget(&self) -> (u32, BudgetCause) {
+        let file = &self.machine.vector;
+        let differs = |kernel: Kernel| self.gpu.machine(&kernel).vector.budget != file.budget;
         let cause = if file.budget == file.addressable {
-            Limiter::Hardware
-        } else if file.budget == plain.budget {
-            Limiter::WorkGroupSize
+            BudgetCause::Hardware
+        } else if differs(Kernel { num_vgpr: None, ..self.kernel.clone() }) {
+            BudgetCause::NumVgpr
+        } else if differs(Kernel { waves_per_eu: None, ..self.kernel.clone() }) {
+            BudgetCause::WavesPerEu
         } else {
-            Limiter::Attribute
+            BudgetCause::WorkGroupSize
         };
         (file.budget, cause)
     }
 
     fn waves_with_lds(&self, lds_size: u32) -> u32 {
-        let kernel = Kernel { lds_size, declared_lds: 0, waves_per_eu: None, ..self.kernel.clone() };
+        let kernel =
+            Kernel { lds_size, declared_lds: 0, waves_per_eu: None, ..self.kernel.clone() };
         self.gpu.machine(&kernel).waves.ceiling
     }
 }

@@ -20,7 +20,7 @@ mod peak;
 mod reach;
 mod survey;
 
-pub use limits::{Allowance, Limits};
+pub use limits::{Allowance, BudgetCause, Limits};
 pub use path::critical_path;
 pub use peak::{Hold, Peak, PeakValue};
 pub use survey::{RegionSummary, Registers, Survey};
@@ -28,9 +28,14 @@ use wavesched_mir::{MirFunction, TargetOptions};
 
 /// A small MIR file whose only region is region `index` of `function`, with the same values live
 /// into it, out of it and through it. `options` are those that the function was read with.
-pub fn extract(function: &MirFunction<'_>, index: usize, options: &TargetOptions) -> Option<String> {
+pub fn extract(
+    function: &MirFunction<'_>,
+    index: usize,
+    options: &TargetOptions,
+) -> Option<String> {
     let survey = Survey::new(function.function());
     let region = &survey.regions().get(index)?.region;
-    let [above, below] = [region.range.start, region.range.end].map(|at| survey.live_at(region, at));
+    let [above, below] =
+        [region.range.start, region.range.end].map(|at| survey.live_at(region, at));
     Some(function.extract(region, [&above, &below], options))
 }

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use wavesched_ir::{Bank, Dag, Inst, Lanes, Node, Reg, Value};
+use wavesched_ir::{Bank, Dag, Inst, Lanes, Node, Reg, RegClass, Value};
 use wavesched_pressure::Pressure;
 
 use super::definers::Definers;
-use super::reach::Reach;
+use super::reach::{Reach, Strands};
 use super::{Registers, Survey};
 
 /// The most instructions of a region that are probed for a lower bound.
@@ -15,7 +15,7 @@ const PROBES: usize = 2048;
 /// What keeps a value live at the peak.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
 pub enum Hold {
-    /// It is live from the top of the region to the bottom.
+    /// It is live from the top of the region to the bottom, perhaps updated in place.
     Through,
     /// Dependences keep it live at that instruction in every order.
     Dependences,
@@ -49,8 +49,10 @@ pub struct Peak {
     pub inst: Inst,
     /// Its position in the survey's layout.
     pub position: usize,
-    /// The registers live there.
+    /// The registers live there, as LLVM counts them.
     pub live: u32,
+    /// Those that `values` occupy. They are fewer where LLVM counts a tied early clobber twice.
+    pub occupied: u32,
     /// Those that are live throughout the region.
     pub through: u32,
     /// No order of the region has a lower peak than this. The best one may have a higher.
@@ -59,110 +61,145 @@ pub struct Peak {
     pub values: Vec<PeakValue>,
 }
 
+/// Live lanes of a register, and what holds them.
+type Part = (Reg, Hold, Lanes);
+
 impl Survey<'_> {
     /// The peak of region `index`.
     pub fn peak(&self, index: usize, registers: Registers) -> Peak {
-        let (summary, dag) = (&self.regions[index], self.dag(index));
         let position = self.summit(index, registers);
-        let node = Node::new(position - summary.span.start);
-        let count = |parts: &[Part]| self.count(parts, registers);
+        let summit = Summit::new(self, index, position, registers);
+        let parts = summit.live_here();
+        let through: Vec<Part> =
+            parts.iter().copied().filter(|part| part.1 == Hold::Through).collect();
+        Peak {
+            region: index,
+            inst: self.layout.insts[position],
+            position,
+            live: self.live(position, registers),
+            occupied: summit.count(&parts),
+            through: summit.count(&through),
+            least: summit.least(),
+            values: summit.name_definers(&parts, position),
+        }
+    }
+}
 
-        // The graph has no values for lanes that the region leaves alone.
-        let mut untouched: BTreeMap<Reg, Lanes> =
-            self.live_at(&summary.region, summary.region.range.start).into_iter().collect();
+/// A region as seen from the instruction at its peak.
+struct Summit<'a> {
+    survey: &'a Survey<'a>,
+    registers: Registers,
+    node: Node,
+    reach: Reach,
+    strands: Strands,
+    dag: Dag,
+    /// The live lanes that the region leaves alone. The graph has no values for them.
+    untouched: Vec<Part>,
+}
+
+impl<'a> Summit<'a> {
+    fn new(survey: &'a Survey<'a>, index: usize, position: usize, registers: Registers) -> Self {
+        let (summary, dag) = (&survey.regions[index], survey.dag(index));
+        let node = Node::new(position - summary.span.start);
+        let live_in = survey.live_at(&summary.region, summary.region.range.start);
+        let mut untouched = BTreeMap::from_iter(live_in);
         for value in dag.values().iter().filter(|value| value.writer.is_none()) {
             untouched.entry(value.reg).and_modify(|lanes| *lanes &= !value.lanes);
         }
-        let untouched: Vec<Part> =
+        let untouched =
             untouched.into_iter().map(|(reg, lanes)| (reg, Hold::Through, lanes)).collect();
+        let (reach, strands) = (Reach::new(&dag, &[node]), Strands::new(&dag));
+        Self { survey, registers, node, reach, strands, dag, untouched }
+    }
 
-        let reach = Reach::new(&dag, &[node]);
-        let live = |is_live: &dyn Fn(Value) -> bool| {
-            let parts = values(&dag).filter(|&value| is_live(value)).map(|value| {
-                let info = dag.value(value);
-                let is_own = info.writer == Some(node) || dag.readers(value).contains(&node);
-                let hold = match info.writer {
-                    None if info.live_out => Hold::Through,
-                    _ if is_own || reach.held(value) != 0 => Hold::Dependences,
+    /// What is live while the instruction reads or while it writes, whichever is more.
+    fn live_here(&self) -> Vec<Part> {
+        let (dag, node) = (&self.dag, self.node);
+        let lasts_to = |value: Value, end: usize| {
+            let is_read = dag.readers(value).last().is_some_and(|last| last.index() >= end);
+            dag.value(value).writer < Some(node) && (is_read || dag.value(value).live_out)
+        };
+        let is_result = |value: Value| dag.value(value).writer == Some(node);
+        let reading = self.parts(|value| {
+            lasts_to(value, node.index()) || (is_result(value) && dag.value(value).early_clobber)
+        });
+        let writing = self.parts(|value| lasts_to(value, node.index() + 1) || is_result(value));
+        if self.count(&reading) > self.count(&writing) { reading } else { writing }
+    }
+
+    /// The lanes in our file that are untouched or whose value `is_live`, sorted.
+    fn parts(&self, is_live: impl Fn(Value) -> bool) -> Vec<Part> {
+        let dag = &self.dag;
+        let mut parts = self.untouched.clone();
+        for value in (0..dag.values().len()).map(Value::new).filter(|&value| is_live(value)) {
+            let info = dag.value(value);
+            let is_own = info.writer == Some(self.node) || dag.reads(self.node).contains(&value);
+            parts.extend(self.strands.of(value).iter().map(|&(lane, strand)| {
+                let strand = self.strands.all[strand];
+                let hold = match strand.first {
+                    None if dag.value(strand.last).live_out => Hold::Through,
+                    _ if is_own || self.reach.held(strand) != 0 => Hold::Dependences,
                     _ => Hold::Order,
                 };
-                (info.reg, hold, info.lanes)
-            });
-            let mut parts: Vec<Part> = parts.chain(untouched.iter().copied()).collect();
-            parts.retain(|&(reg, _, lanes)| lanes.any() && registers.holds(self.function.class(reg).bank));
-            parts.sort_unstable();
-            parts
-        };
-        let is_needed = |value: Value, from: usize| {
-            dag.value(value).live_out || dag.readers(value).last().is_some_and(|last| last.index() >= from)
-        };
-        let is_older = |value: Value| dag.value(value).writer < Some(node);
-        let is_result = |value: Value| dag.value(value).writer == Some(node);
-        let reading = live(&|value| {
-            (is_older(value) && is_needed(value, node.index()))
-                || (is_result(value) && dag.value(value).early_clobber)
-        });
-        let writing =
-            live(&|value| (is_older(value) && is_needed(value, node.index() + 1)) || is_result(value));
-        let parts = if count(&reading) > count(&writing) { reading } else { writing };
-
-        let through: Vec<Part> = parts.iter().copied().filter(|part| part.1 == Hold::Through).collect();
-        let ends = [
-            live(&|value| dag.value(value).writer.is_none()),
-            live(&|value| dag.value(value).live_out),
-        ];
-        let least = self.least_inside(&dag, &untouched, node, registers);
-        Peak {
-            region: index,
-            inst: dag.inst(node),
-            position,
-            live: self.live(position, registers),
-            through: count(&through),
-            least: ends.iter().map(|end| count(end)).fold(least, u32::max),
-            values: self.name_definers(&parts, position, dag.writes(node), &dag),
+                (info.reg, hold, lane)
+            }));
         }
+        parts.retain(|&(reg, _, lanes)| lanes.any() && self.registers.holds(self.class(reg).bank));
+        parts.sort_unstable();
+        parts
+    }
+
+    fn class(&self, reg: Reg) -> RegClass {
+        self.survey.function.class(reg)
+    }
+
+    fn total(&self, pressures: impl Iterator<Item = Pressure>) -> u32 {
+        let sum = pressures.fold(Pressure::default(), |sum, each| sum + each);
+        self.registers.count(sum, self.survey.function.machine())
     }
 
     /// What `parts`, which are sorted, take of the file.
-    fn count(&self, parts: &[Part], registers: Registers) -> u32 {
-        let pressures = parts.chunk_by(|a, b| a.0 == b.0).map(|same| {
+    fn count(&self, parts: &[Part]) -> u32 {
+        self.total(parts.chunk_by(|a, b| a.0 == b.0).map(|same| {
             let lanes = same.iter().fold(Lanes::NONE, |all, part| all | part.2);
-            Pressure::of(self.function.class(same[0].0), lanes)
-        });
-        registers.count(pressures.fold(Pressure::default(), |a, b| a + b), self.function.machine())
+            Pressure::of(self.class(same[0].0), lanes)
+        }))
     }
 
-    /// The most registers that some instruction has live after it in every order.
-    fn least_inside(&self, dag: &Dag, untouched: &[Part], peak: Node, registers: Registers) -> u32 {
+    /// The most registers that an end of the region, or some instruction, has live in every order.
+    fn least(&self) -> u32 {
         const BANKS: [Bank; 4] = [Bank::Scalar, Bank::Vector, Bank::Accumulator, Bank::Either];
+        let dag = &self.dag;
         let mut base = [0; BANKS.len()];
-        for &(reg, _, lanes) in untouched {
-            base[self.function.class(reg).bank as usize] += lanes.0.count_ones();
+        for &(reg, _, lanes) in &self.untouched {
+            base[self.class(reg).bank as usize] += lanes.0.count_ones();
         }
         let total = |halves: &[u32; BANKS.len()]| {
-            let banks = BANKS.map(|bank| Pressure::of_dwords(bank, halves[bank as usize].div_ceil(2)));
-            registers.count(banks.into_iter().fold(Pressure::default(), |a, b| a + b), self.function.machine())
+            let dwords = |bank: Bank| Pressure::of_dwords(bank, halves[bank as usize].div_ceil(2));
+            self.total(BANKS.into_iter().map(dwords))
         };
-        let probes: Vec<Node> = dag.nodes().step_by(dag.len().div_ceil(PROBES)).chain([peak]).collect();
-        let bounds = probes.chunks(Reach::PROBES).flat_map(|probes| {
+        let probes: Vec<Node> =
+            dag.nodes().step_by(dag.len().div_ceil(PROBES)).chain([self.node]).collect();
+        let inside = probes.chunks(Reach::PROBES).flat_map(|probes| {
             let (reach, mut halves) = (Reach::new(dag, probes), vec![base; probes.len()]);
-            for (value, info) in values(dag).zip(dag.values()) {
-                for probe in Lanes(reach.held(value)).bits() {
-                    halves[probe as usize][info.bank as usize] += info.lanes.0.count_ones();
+            for &strand in &self.strands.all {
+                for probe in Lanes(reach.held(strand)).bits() {
+                    halves[probe as usize][dag.value(strand.last).bank as usize] += 1;
                 }
             }
             halves.iter().map(total).max()
         });
-        bounds.max().unwrap_or(0)
+        let above = self.count(&self.parts(|value| dag.value(value).writer.is_none()));
+        let below = self.count(&self.parts(|value| dag.value(value).live_out));
+        inside.fold(above.max(below), u32::max)
     }
 
-    /// Splits `parts` by what defines them. `results` are those of the instruction at `position`.
-    fn name_definers(&self, parts: &[Part], position: usize, results: &[Value], dag: &Dag) -> Vec<PeakValue> {
-        let definers = Definers::new(self);
+    /// Gathers `parts` by what defines them.
+    fn name_definers(&self, parts: &[Part], position: usize) -> Vec<PeakValue> {
+        let definers = Definers::new(self.survey);
         let mut merged: BTreeMap<(Reg, Hold, Inst), Lanes> = BTreeMap::new();
         for &(reg, hold, lanes) in parts {
-            let is_result = results.iter().map(|&value| dag.value(value)).any(|info| (info.reg, info.lanes) == (reg, lanes));
-            for (definer, lanes) in definers.of(reg, lanes, position + usize::from(is_result), position) {
+            for (definer, lanes) in definers.of(reg, lanes, position) {
                 *merged.entry((reg, hold, definer)).or_default() |= lanes;
             }
         }
@@ -174,10 +211,4 @@ impl Survey<'_> {
         };
         merged.into_iter().map(value).collect()
     }
-}
-
-type Part = (Reg, Hold, Lanes);
-
-fn values(dag: &Dag) -> impl Iterator<Item = Value> + use<> {
-    (0..dag.values().len()).map(Value::new)
 }

@@ -1,21 +1,73 @@
-//! The values that are live at an instruction in every legal order.
+//! The lanes that are live at an instruction in every legal order.
 
-use wavesched_ir::{Dag, Node, Value};
+use std::ops::Range;
+
+use wavesched_ir::{Dag, Lanes, Node, Value};
+
+/// One lane of a register, from its write to its last read. It goes on through instructions that
+/// update it in place, as those of an accumulator do, since it is never free between them.
+#[derive(Clone, Copy)]
+pub(super) struct Strand {
+    /// The first writer, unless it is live into the region.
+    pub first: Option<Node>,
+    pub last: Value,
+}
+
+/// The strands of a region.
+pub(super) struct Strands {
+    pub all: Vec<Strand>,
+    /// Each lane of each value, with its strand.
+    lanes: Vec<(Lanes, usize)>,
+    of_value: Vec<Range<usize>>,
+}
+
+impl Strands {
+    pub fn new(dag: &Dag) -> Self {
+        let count = dag.values().len();
+        let mut strands = Self { all: Vec::new(), lanes: Vec::new(), of_value: vec![0..0; count] };
+        let inputs = (0..count).map(Value::new).filter(|&value| dag.value(value).writer.is_none());
+        for value in inputs.chain(dag.nodes().flat_map(|node| dag.writes(node).iter().copied())) {
+            strands.add(dag, value);
+        }
+        strands
+    }
+
+    fn add(&mut self, dag: &Dag, value: Value) {
+        let (info, start) = (dag.value(value), self.lanes.len());
+        for lane in info.lanes.bits().map(|bit| Lanes(1 << bit)) {
+            let reads = info.writer.iter().flat_map(|&writer| dag.reads(writer));
+            let mut older = reads.filter(|&&read| dag.value(read).reg == info.reg);
+            let continued = older.find_map(|&read| self.of(read).iter().find(|of| of.0 == lane));
+            let strand = continued.map_or(self.all.len(), |&(_, strand)| strand);
+            match self.all.get_mut(strand) {
+                Some(strand) => strand.last = value,
+                None => self.all.push(Strand { first: info.writer, last: value }),
+            }
+            self.lanes.push((lane, strand));
+        }
+        self.of_value[value.index()] = start..self.lanes.len();
+    }
+
+    /// Each lane of `value`, with the index of its strand.
+    pub fn of(&self, value: Value) -> &[(Lanes, usize)] {
+        &self.lanes[self.of_value[value.index()].clone()]
+    }
+}
 
 /// What comes before and after each of up to 64 probed nodes. Bit `i` stands for probe `i`.
-pub(super) struct Reach<'a> {
-    dag: &'a Dag,
+pub(super) struct Reach {
     /// For each node, the probes that it is or that depend on it.
     leads_to: Vec<u64>,
-    /// For each node, the probes that it depends on.
-    follows: Vec<u64>,
+    /// For each value, the probes that its writer or one of its readers depends on.
+    outlasts: Vec<u64>,
     all: u64,
 }
 
-impl<'a> Reach<'a> {
+impl Reach {
     pub const PROBES: usize = u64::BITS as usize;
 
-    pub fn new(dag: &'a Dag, probes: &[Node]) -> Self {
+    pub fn new(dag: &Dag, probes: &[Node]) -> Self {
+        let all = !u64::MAX.unbounded_shl(probes.len() as u32);
         let mut own = vec![0_u64; dag.len()];
         probes.iter().enumerate().for_each(|(bit, probe)| own[probe.index()] |= 1 << bit);
         let mut follows = vec![0; dag.len()];
@@ -26,14 +78,17 @@ impl<'a> Reach<'a> {
         for (from, to) in dag.edges().rev() {
             leads_to[from.index()] |= leads_to[to.node.index()];
         }
-        Self { dag, leads_to, follows, all: !u64::MAX.unbounded_shl(probes.len() as u32) }
+        let outlasts = dag.values().iter().enumerate().map(|(index, info)| {
+            let users = dag.readers(Value::new(index)).iter().chain(&info.writer);
+            let start = if info.live_out { all } else { 0 };
+            users.fold(start, |probes, user| probes | follows[user.index()])
+        });
+        Self { leads_to, outlasts: outlasts.collect(), all }
     }
 
-    /// The probes just after which `value` is live, whatever the order.
-    pub fn held(&self, value: Value) -> u64 {
-        let info = self.dag.value(value);
-        let written = info.writer.map_or(self.all, |writer| self.leads_to[writer.index()]);
-        let readers = self.dag.readers(value).iter().map(|reader| self.follows[reader.index()]);
-        written & if info.live_out { self.all } else { readers.fold(0, |all, one| all | one) }
+    /// The probes just after which `strand` is live, whatever the order.
+    pub fn held(&self, strand: Strand) -> u64 {
+        let written = strand.first.map_or(self.all, |writer| self.leads_to[writer.index()]);
+        written & self.outlasts[strand.last.index()]
     }
 }

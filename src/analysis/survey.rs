@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use wavesched_ir::{
-    Bank, ControlFlow, Dag, Dwords, Function, Lanes, Layout, Limiter, Liveness, Machine, Reg, Region,
+    Bank, ControlFlow, Dag, Dwords, Function, Lanes, Layout, Limiter, Liveness, Machine, Reg,
+    Region,
 };
 use wavesched_pressure::{Direction, LiveLanes, LiveRanges, Pressure, report};
 
@@ -81,7 +82,8 @@ impl<'a> Survey<'a> {
             let most = |count: &dyn Fn(&Pressure) -> u32| {
                 profile[span.clone()].iter().map(count).max().unwrap_or(0)
             };
-            let (sgprs, vectors) = (most(&Pressure::sgprs), most(&|at| at.vector_registers(machine)));
+            let (sgprs, vectors) =
+                (most(&Pressure::sgprs), most(&|at| at.vector_registers(machine)));
             let (waves, limiter) = machine
                 .occupancy(sgprs.min(machine.scalar.budget), vectors.min(machine.vector.budget));
             RegionSummary {
@@ -146,11 +148,13 @@ impl<'a> Survey<'a> {
     /// deeper loop, and then to the longer region.
     pub fn highest(&self, registers: Registers, among: Option<&[usize]>) -> Option<usize> {
         let indices = 0..self.regions.len();
-        indices.filter(|index| among.is_none_or(|among| among.contains(index))).max_by_key(|&index| {
-            let RegionSummary { loop_depth, span, .. } = &self.regions[index];
-            let live = self.live(self.summit(index, registers), registers);
-            (live, loop_depth, span.len(), Reverse(index))
-        })
+        indices.filter(|index| among.is_none_or(|among| among.contains(index))).max_by_key(
+            |&index| {
+                let RegionSummary { loop_depth, span, .. } = &self.regions[index];
+                let live = self.live(self.summit(index, registers), registers);
+                (live, loop_depth, span.len(), Reverse(index))
+            },
+        )
     }
 
     /// The first position of region `index` with the most live registers.

@@ -1,12 +1,19 @@
 //! The command line, and one module for each thing that it does.
 
 mod check;
+mod compare;
 mod completions;
+mod dag;
+mod explain;
+mod extract;
 mod form_clauses;
 mod pass;
 mod pressure;
+mod regions;
+mod report;
 mod rewrite_partial_regs;
 mod schedule;
+mod subject;
 
 use clap::{Parser, Subcommand};
 
@@ -36,6 +43,18 @@ pub struct Cli {
 #[derive(Subcommand)]
 #[command(defer = true)]
 enum Command {
+    /// Say what limits the waves, and what is live at the peak
+    Explain(explain::Args),
+    /// Write an HTML page with pressure, live ranges and both orders
+    Report(report::Args),
+    /// Run strategies side by side on files or folders
+    Compare(compare::Args),
+    /// List the regions, and mark those that set occupancy
+    Regions(regions::Args),
+    /// Write one region as a small MIR file
+    Extract(extract::Args),
+    /// Write one region's dependences as a Graphviz graph
+    Dag(dag::Args),
     /// Print the register pressure at each instruction, as LLVM counts it
     Pressure(pressure::Args),
     /// Say whether one file is a legal schedule of another
@@ -55,6 +74,12 @@ impl Cli {
         let log = logging::start(self.run.verbose, self.run.log.as_deref())?;
         let result = match &self.command {
             None => schedule::run(&self.schedule),
+            Some(Command::Explain(args)) => explain::run(args),
+            Some(Command::Report(args)) => report::run(args),
+            Some(Command::Compare(args)) => compare::run(args),
+            Some(Command::Regions(args)) => regions::run(args),
+            Some(Command::Extract(args)) => extract::run(args),
+            Some(Command::Dag(args)) => dag::run(args),
             Some(Command::Pressure(args)) => pressure::run(args),
             Some(Command::Check(args)) => check::run(args),
             Some(Command::FormClauses(args)) => form_clauses::run(args),

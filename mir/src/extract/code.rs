@@ -45,7 +45,8 @@ impl<'a> Code<'a> {
             let is_whole = lanes == class.reg_class().lanes;
             for part in if is_whole { vec![SubReg::WHOLE] } else { class.cover(lanes) } {
                 let (dot, part) = (if is_whole { "" } else { "." }, part.name());
-                let undef = if writes && self.written.insert(reg) && !is_whole { "undef " } else { "" };
+                let undef =
+                    if writes && self.written.insert(reg) && !is_whole { "undef " } else { "" };
                 let flag = if writes { "implicit-def" } else { "implicit" };
                 let class = self.spell(reg);
                 operands.push(format!(", {flag} {undef}{name}{dot}{part}{class}"));
@@ -83,7 +84,12 @@ impl<'a> Code<'a> {
         self.written.extend(operands.iter().filter(|def| def.is_def()).map(|def| def.reg));
     }
 
-    fn statement(&mut self, statement: &Statement, start: usize, reg: impl Fn(usize) -> Option<Reg>) {
+    fn statement(
+        &mut self,
+        statement: &Statement,
+        start: usize,
+        reg: impl Fn(usize) -> Option<Reg>,
+    ) {
         let text = self.parsed.source.text;
         let (mut position, mut physical) = (start, Vec::new());
         for (tag, token) in statement.operands.iter().enumerate() {
@@ -93,7 +99,8 @@ impl<'a> Code<'a> {
             if let Some(reg) = reg(tag) {
                 self.virtual_operand(register, reg);
             } else {
-                let is_vcc = self.parsed.wave32 && repair::is_narrowed_vcc(text, statement, register);
+                let is_vcc =
+                    self.parsed.wave32 && repair::is_narrowed_vcc(text, statement, register);
                 let name = if is_vcc { "$vcc" } else { register.name.of(text) };
                 self.text.extend([name, &text[register.name.end()..position]]);
                 physical.push((register.flags, name));

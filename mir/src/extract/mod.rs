@@ -105,6 +105,7 @@ fn write_slots(key: &str, list: &str, out: &mut String) -> fmt::Result {
         }
     }
     let slots = slots.iter().filter(|slot| !slot.is_empty());
-    let lines: String = slots.flat_map(|slot| ["\n  - { ".into(), slot.join(", "), " }".into()]).collect();
+    let lines: String =
+        slots.flat_map(|slot| ["\n  - { ".into(), slot.join(", "), " }".into()]).collect();
     write_field(key, &lines, out)
 }

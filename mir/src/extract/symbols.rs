@@ -43,7 +43,8 @@ impl<'a> Symbols<'a> {
     /// Appends operands, and notes the globals and metadata that they name.
     pub fn copy(&mut self, mut rest: &'a str, out: &mut String) {
         let is_name = |c: char| c.is_ascii_alphanumeric() || "_-.$".contains(c);
-        let length = |text: &str, fits: fn(char) -> bool| text.find(|c| !fits(c)).unwrap_or(text.len());
+        let length =
+            |text: &str, fits: fn(char) -> bool| text.find(|c| !fits(c)).unwrap_or(text.len());
         while let Some(at) = rest.find(['"', '@', '!', '%']) {
             let (mark, after) = (&rest[at..=at], &rest[at + 1..]);
             out.push_str(&rest[..=at]);
@@ -108,6 +109,7 @@ pub(super) fn quoted(name: &str) -> String {
     if name.bytes().all(is_plain) && !name.starts_with(|c: char| c.is_ascii_digit()) {
         return name.to_owned();
     }
-    let spell = |byte| if is_plain(byte) { char::from(byte).into() } else { format!("\\{byte:02X}") };
+    let spell =
+        |byte| if is_plain(byte) { char::from(byte).into() } else { format!("\\{byte:02X}") };
     format!("\"{}\"", name.bytes().map(spell).collect::<String>())
 }

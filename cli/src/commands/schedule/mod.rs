@@ -15,6 +15,7 @@ use crate::failure::{Failure, Result};
 use crate::{input, output, progress};
 use jobs::Format;
 use summary::FileSummary;
+pub use summary::figures_json;
 
 pub const EXAMPLES: &str = "\
 Examples:

@@ -143,7 +143,8 @@ fn whole(cycles: f64) -> u64 {
     cycles.round() as u64
 }
 
-fn figures_json(figures: &Figures) -> Value {
+/// A forecast as JSON.
+pub fn figures_json(figures: &Figures) -> Value {
     json!({
         "waves": figures.waves,
         "limiter": figures.limiter.to_string(),

@@ -1,0 +1,73 @@
+//! An explanation for scripts.
+
+use serde_json::{Value, json};
+use wavesched::analysis::{Allowance, Peak, PeakValue, Registers};
+use wavesched::scheduler::Figures;
+
+use super::{Explanation, groups, verdict};
+use crate::commands::schedule::figures_json;
+
+impl Explanation<'_> {
+    pub(super) fn to_json(&self) -> Value {
+        json!({
+            "name": self.parsed.name(),
+            "gpu": self.parsed.gpu().name(),
+            "before": self.order_json(&self.outcome.before),
+            "after": self.order_json(&self.outcome.after),
+            "vgpr_budget": self.limits.budget().0,
+            "peak": self.peak.as_ref().map(|peak| self.peak_json(peak)),
+        })
+    }
+
+    fn order_json(&self, figures: &Figures) -> Value {
+        let allowance = |each: &Allowance| json!({"resource": each.limiter.to_string(), "taken": each.taken, "waves": each.waves});
+        let need = |each: &Allowance| {
+            let most = self.limits.most_for(each.limiter, figures.waves + 1);
+            json!({"resource": each.limiter.to_string(), "taken": each.taken, "at_most": most})
+        };
+        let mut order = figures_json(figures);
+        order["limits"] = self.limits.allowances(figures).iter().map(allowance).collect();
+        let has_next = figures.waves < self.limits.hardware_waves();
+        let needs =
+            || verdict::obstacles(&self.limits, figures).iter().map(need).collect::<Value>();
+        order["next_wave"] = has_next.then(needs).into();
+        order
+    }
+
+    fn peak_json(&self, peak: &Peak) -> Value {
+        let (parsed, code) = (self.parsed, self.survey.function());
+        let value = |value: &PeakValue| {
+            json!({
+                "register": groups::value_name(parsed, code, value),
+                "lanes": value.lanes.to_string(),
+                "live": value.dwords,
+                "line": parsed.inst_line(code.origin(value.definer)),
+                "hold": groups::hold_name(value.hold),
+            })
+        };
+        let groups = groups::of(parsed, code, peak).into_iter().map(|group| {
+            json!({
+                "opcode": group.opcode,
+                "source": group.source,
+                "bank": group.bank,
+                "live": group.registers(None),
+                "values": group.values.iter().map(value).collect::<Value>(),
+            })
+        });
+        let inst = code.origin(peak.inst);
+        json!({
+            "order": if self.scheduled { "after" } else { "before" },
+            "registers": if self.registers == Registers::Scalar { "SGPRs" } else { "VGPRs" },
+            "region": peak.region,
+            "line": parsed.inst_line(inst),
+            "text": parsed.inst_text(inst),
+            "source": parsed.source_location(inst).map(|place| place.to_string()),
+            "live": peak.live,
+            "occupied": peak.occupied,
+            "through": peak.through,
+            "least": peak.least,
+            "live_in_other_order": self.other_peak,
+            "groups": groups.collect::<Value>(),
+        })
+    }
+}

@@ -1,0 +1,84 @@
+//! What the commands that look into one file have in common.
+
+use std::path::PathBuf;
+
+use tracing::info_span;
+use wavesched::ScheduledModule;
+use wavesched::mir::{MirFunction, Module};
+use wavesched::scheduler::Scheduler;
+
+use crate::args::{LlcArgs, SchedulingArgs, SelectionArgs, TargetArgs};
+use crate::failure::{Failure, Result};
+use crate::input::Input;
+use crate::table::printable;
+
+#[derive(clap::Args)]
+pub struct SubjectArgs {
+    /// MIR, LLVM IR named .ll or .bc, or - for MIR on standard input
+    #[arg(value_name = "FILE")]
+    input: PathBuf,
+    #[command(flatten)]
+    selection: SelectionArgs,
+    #[command(flatten)]
+    pub target: TargetArgs,
+    #[command(flatten)]
+    llc: LlcArgs,
+}
+
+/// A file that has been read, and the part of it that was asked for.
+pub struct Subject<'a> {
+    pub name: &'a str,
+    pub functions: Vec<&'a MirFunction<'a>>,
+    pub selection: &'a SelectionArgs,
+    module: &'a Module<'a>,
+}
+
+impl SubjectArgs {
+    /// Reads the file, and hands it to `work`.
+    pub fn read(&self, work: impl FnOnce(&Subject<'_>) -> Result) -> Result {
+        let input = Input::read_any(&self.input, &self.llc, &self.target)?;
+        let (name, module, selection) =
+            (input.name(), &input.parse(&self.target)?, &self.selection);
+        let _span = info_span!("file", file = name).entered();
+        let functions = selection.functions(module);
+        let done =
+            functions.and_then(|functions| work(&Subject { name, functions, selection, module }));
+        done.map_err(|failure| failure.in_file(name))
+    }
+}
+
+impl<'a> Subject<'a> {
+    /// Schedules the selected part.
+    pub fn schedule(&self, args: &SchedulingArgs) -> Result<ScheduledModule<'a>> {
+        let scheduler = Scheduler::new(args.options(self.selection));
+        let selected = |function: &MirFunction<'_>| self.selection.has_function(function);
+        Ok(ScheduledModule::new(self.module, &scheduler, selected)?)
+    }
+
+    /// The line that opens the text on `function`.
+    pub fn title(&self, function: &MirFunction<'_>) -> String {
+        let title = format!("{} ({}, {})", function.name(), function.gpu().name(), self.name);
+        printable(&title).into_owned()
+    }
+
+    /// The one region that was asked for. An option may be left out where there is no choice.
+    pub fn one_region(&self) -> Result<(&'a MirFunction<'a>, usize)> {
+        const HELP: &str = "`schedule-region regions FILE` lists functions and their regions";
+        let &[function] = self.functions.as_slice() else {
+            let count = self.functions.len();
+            return Err(Failure::new(format!(
+                "choose one of {count} functions with `--function NAME`"
+            ))
+            .help(HELP));
+        };
+        match (self.selection.region.as_slice(), function.function().regions().len()) {
+            (&[region], _) => Ok((function, region)),
+            ([], 1) => Ok((function, 0)),
+            (_, 0) => Err(Failure::new(format!("`{}` has no region", function.name()))),
+            (_, count) => {
+                Err(Failure::new(format!("choose one of {count} regions with `--region N`"))
+                    .help(HELP))
+            }
+        }
+    }
+}
