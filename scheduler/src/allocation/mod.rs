@@ -38,7 +38,7 @@ pub(crate) struct Allocation {
     pub(crate) overflow: u32,
     /// The registers that it takes beyond the most that are live.
     pub(crate) holes: u32,
-    /// How much of the overflow can be parked in free accumulators.
+    /// How much of the overflow can be parked in registers that the other bank never uses.
     pub(crate) parked: u32,
     /// The hints that lead the allocator to this placement, if it needs any.
     pub(crate) preferred: Vec<(Reg, u16)>,
@@ -77,16 +77,18 @@ impl Allocation {
         let [vectors, accumulators] = placement.used;
         let parked =
             vectors.saturating_sub(room).min(machine.accumulators.saturating_sub(accumulators));
+        let lent =
+            accumulators.saturating_sub(machine.accumulators).min(room.saturating_sub(vectors));
         Self {
             sgprs: live_scalars.next_multiple_of(2).min(machine.scalar.allocatable),
-            vgprs: vectors.min(room) + spill_holders,
+            vgprs: vectors.min(room) + lent + spill_holders,
             agprs: accumulators.min(machine.accumulators) + parked,
             live_scalars,
             excess,
             overflow: vectors.saturating_sub(room)
                 + accumulators.saturating_sub(machine.accumulators),
             holes: vectors.max(accumulators).saturating_sub(live_vectors),
-            parked,
+            parked: parked + lent,
             preferred,
             placement,
             accumulators_start: if machine.unified {

@@ -28,7 +28,7 @@ pub struct Figures {
     pub sgprs: u32,
     /// Vector registers that do not fit.
     pub spilled_vgprs: u32,
-    /// Vector registers that fit only by waiting in free accumulators, which `agprs` includes.
+    /// Vector registers that fit only by waiting in the other bank, whose count includes them.
     pub parked_vgprs: u32,
     /// Scalar registers that do not fit.
     pub spilled_sgprs: u32,

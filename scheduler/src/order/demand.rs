@@ -75,6 +75,12 @@ impl Demand {
         Self(self.0.map(|halves| halves & (i32::from(cancelled) - 1)))
     }
 
+    /// This limit with room kept in the first bank for the accumulators of `peak` that do not fit.
+    pub(crate) fn lending_to(mut self, peak: Self) -> Self {
+        self.0[1] -= (peak.0[2] - self.0[2]).max(0);
+        self
+    }
+
     /// These scalars with the vectors of `other`.
     pub(crate) fn with_vectors(self, other: Self) -> Self {
         Self([self.0[0], other.0[1], other.0[2], other.0[3]])

@@ -97,12 +97,7 @@ pub(crate) fn shrink(
         if best.height.peak.fits(limit) {
             return (best.order, best.height.peak, Progress(index + 1));
         }
-        // Where three quite different recipes all gain nothing, the rest seldom do.
-        let is_stuck = effort != Effort::Max
-            && index == 2
-            && progress.0 == 0
-            && best.height.peak.vectors() >= start_peak.vectors();
-        if is_stuck || best.height.peak.fits(enough) {
+        if best.height.peak.fits(enough) {
             break;
         }
     }

@@ -26,7 +26,7 @@ impl Search<'_> {
         version: usize,
         race: &mut Race<'_>,
     ) -> Attempt {
-        let (budget, limit) = (self.budget(waves), self.limit(waves));
+        let (budget, limit) = (self.budget(waves), self.limit(waves).lending_to(self.peak()));
         let is_met = |forecast: &Forecast| {
             forecast.figures.waves >= waves && forecast.allocation.overflow == 0
         };

@@ -18,7 +18,7 @@ use wavesched_ir::{ControlFlow, Function};
 
 use crate::order::Demand;
 use crate::{
-    Allocator, CustomStrategy, Error, Figures, ListScheduler, Outcome, Scheduler, Strategy,
+    Allocator, CustomStrategy, Effort, Error, Figures, ListScheduler, Outcome, Scheduler, Strategy,
 };
 use score::{Candidate, Race};
 use search::Search;
@@ -126,7 +126,11 @@ impl<'a> Planner<'a> {
     /// Tries the most waves that reordering reaches, more by recomputing, and fewer for less stalling.
     fn explore(&mut self) -> Result<(), Error> {
         self.enter(self.base, self.versions[self.base].stage.input());
-        for &tuning in Tuning::of(self.scheduler.options.effort) {
+        let effort = self.scheduler.options.effort;
+        let variations = Tuning::variations()
+            .filter(|_| effort == Effort::Max)
+            .take(if self.race.keeps_all() { usize::MAX } else { 0 });
+        for tuning in Tuning::of(effort).iter().copied().chain(variations) {
             let mut version = self.base;
             if tuning.whole_tuples > 0 {
                 let function = self.versions[self.base].stage.function.clone();

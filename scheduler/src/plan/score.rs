@@ -7,8 +7,8 @@ use crate::cost::Timeline;
 use crate::{Figures, Objective, Scheduler, Strategy};
 
 /// Real latencies vary more than modelled ones, and waves absorb that. So twice the waves count as
-/// 3.5% faster, and a wave is given up only for a clear gain.
-const WAVE_WORTH: f64 = 0.05;
+/// 6% faster, and a wave is given up only for a clear gain.
+const WAVE_WORTH: f64 = 0.08;
 /// Spills also cost scratch memory and its bandwidth, which the cycles of one SIMD leave out.
 /// The first eight count as 4% slower.
 const SPILL_WORTH: f64 = 0.06;
@@ -97,6 +97,10 @@ impl<'a> Race<'a> {
         // A caller's objective may rest on figures that only a whole forecast gives.
         self.scheduler.objective.is_some()
             || self.best.as_ref().is_none_or(|best| self.prospect(like, timeline, waves) < best.0)
+    }
+
+    pub(super) fn keeps_all(&self) -> bool {
+        self.field.is_some()
     }
 
     pub(super) fn leading(&self) -> Option<Figures> {

@@ -217,6 +217,6 @@ impl<'a> Search<'a> {
         .ln()
             / step;
         // Pressure-first orders may stall far more than the input, so the slope is never taken as flat.
-        (share / slope).min(timeline.issuing)
+        (share / slope.max(f64::MIN_POSITIVE)).min(timeline.issuing)
     }
 }

@@ -89,7 +89,33 @@ const MAX: [Tuning; 9] = [
     Tuning { margin: 1, slack: 16, styles: &[style(true, true, 12)], ..THOROUGH },
 ];
 
+const SINGLE_STYLES: [Hiding; 8] = [
+    style(false, true, 4),
+    style(true, true, 5),
+    style(false, false, 7),
+    style(true, false, 4),
+    style(false, true, 10),
+    style(true, true, 2),
+    style(false, true, 1),
+    style(true, false, 8),
+];
+
 impl Tuning {
+    /// Further ways, whose results only a real allocator can tell apart: once values spill, small
+    /// changes have large effects.
+    pub(super) fn variations() -> impl Iterator<Item = Self> {
+        (0..16).map(|index: u32| Self {
+            margin: index * 5 % 14,
+            slack: index * 7 % 20,
+            whole_tuples: if index % 4 == 3 { 4 } else { 0 },
+            levels: 2,
+            rounds: 3,
+            packings: 12,
+            negligible: 0.0,
+            styles: std::slice::from_ref(&SINGLE_STYLES[index as usize % SINGLE_STYLES.len()]),
+        })
+    }
+
     /// The ways that `effort` tries, the most promising first.
     pub(super) fn of(effort: Effort) -> &'static [Self] {
         match effort {
