@@ -23,8 +23,8 @@ pub struct Outcome {
     pub regions: Vec<RegionOutcome>,
     /// The number of values that were sunk or recomputed.
     pub rematerialized: usize,
-    /// Hints for LLVM's allocator, without which it would need more registers than `after` says:
-    /// registers, each with the first physical unit that it should get. Mostly there are none.
+    /// Hints that hold LLVM's allocator to the forecast: registers, each with the first physical unit
+    /// that it should get. There are none unless a few more registers would cost a wave or a spill.
     pub preferred: Vec<(Reg, u16)>,
     /// What stands in the way, if a wave count was asked for and missed.
     pub obstacle: Option<Obstacle>,

@@ -2,7 +2,7 @@
 //!
 //! Live registers are not allocated registers: tuples need whole, aligned runs. LLVM's allocator
 //! gives each value the lowest registers that are free, widest class first, so doing the same
-//! foresees how many it will take. Where that is too many, hints can steer it to a tighter packing.
+//! foresees how many it will take. Near a limit, hints hold it to that, or steer it to a tighter packing.
 
 mod clauses;
 mod file;
@@ -17,6 +17,10 @@ use wavesched_pressure::LiveRanges;
 
 use placement::Placement;
 use queue::Queue;
+
+/// Left to itself, the allocator seldom takes more than this many registers beyond the forecast.
+/// Nearer to a limit than that, hints hold it to the trial allocation.
+const NEAR: u32 = 6;
 
 /// A number of vector registers to fit in, and how many other packings to try for it.
 #[derive(Clone, Copy)]
@@ -47,6 +51,7 @@ pub(crate) struct Allocation {
 }
 
 impl Allocation {
+    /// With a `goal`, the allocation comes with hints where it is near the goal.
     pub(crate) fn new(
         function: &Function,
         layout: &Layout,
@@ -54,24 +59,32 @@ impl Allocation {
         goal: Option<Goal>,
     ) -> Self {
         let machine = function.machine();
-        let (live_scalars, live, mut excess) = live_counts(function, layout, ranges);
-        let live_vectors = live.iter().copied().max().unwrap_or(0);
-        clauses::hold_inputs(function, layout, &live, ranges);
+        let mut live = Live::new(function, layout, ranges);
+        clauses::hold_inputs(function, layout, &live.fuller_bank, ranges);
         let spill_holders =
-            live_scalars.saturating_sub(machine.scalar.allocatable).div_ceil(machine.wave_size);
-        excess.iter_mut().for_each(|excess| *excess += spill_holders as i32);
+            live.scalars.saturating_sub(machine.scalar.allocatable).div_ceil(machine.wave_size);
+        live.excess.iter_mut().for_each(|excess| *excess += spill_holders as i32);
         let room = machine.vector.allocatable.saturating_sub(spill_holders);
-        let queue = Queue::new(function, layout, ranges, room, live_vectors);
+        let queue = Queue::new(
+            function,
+            layout,
+            ranges,
+            room,
+            live.fuller_bank.iter().copied().max().unwrap_or(0),
+        );
         let mut placement = queue.place(&queue.order);
         let mut preferred = Vec::new();
         if let Some(Goal { registers, packings }) = goal {
             let beside = if machine.unified { placement.used[1] } else { 0 };
             let limit = registers.saturating_sub(spill_holders + beside).min(room);
-            if (live_vectors..placement.used[0]).contains(&limit)
-                && let Some(tighter) = steer::tighten(&queue, &placement, limit, packings)
+            if (queue.live..placement.used[0]).contains(&limit) {
+                placement =
+                    steer::tighten(&queue, &placement, limit, packings).unwrap_or(placement);
+            }
+            if (limit.saturating_sub(NEAR)..=limit).contains(&placement.used[0])
+                && placement.used[1] <= machine.accumulators
             {
-                preferred = steer::hints(&queue, &tighter);
-                placement = tighter;
+                preferred = steer::hints(&queue, &placement);
             }
         }
         let [vectors, accumulators] = placement.used;
@@ -80,14 +93,14 @@ impl Allocation {
         let lent =
             accumulators.saturating_sub(machine.accumulators).min(room.saturating_sub(vectors));
         Self {
-            sgprs: live_scalars.next_multiple_of(2).min(machine.scalar.allocatable),
+            sgprs: live.scalars.next_multiple_of(2).min(machine.scalar.allocatable),
             vgprs: vectors.min(room) + lent + spill_holders,
             agprs: accumulators.min(machine.accumulators) + parked,
-            live_scalars,
-            excess,
+            live_scalars: live.scalars,
+            excess: live.excess,
             overflow: vectors.saturating_sub(room)
                 + accumulators.saturating_sub(machine.accumulators),
-            holes: vectors.max(accumulators).saturating_sub(live_vectors),
+            holes: machine.vector_registers(vectors, accumulators).saturating_sub(live.vectors),
             parked: parked + lent,
             preferred,
             placement,
@@ -115,26 +128,32 @@ impl Allocation {
     }
 }
 
-/// The most scalars live at once, and at each gap the dwords of the fuller bank and the excess.
-fn live_counts(
-    function: &Function,
-    layout: &Layout,
-    ranges: &LiveRanges,
-) -> (u32, Vec<u32>, Vec<i32>) {
-    let machine = function.machine();
-    let (first, second) = (machine.vector.allocatable as i32, machine.accumulators as i32);
-    let mut most_scalars = 0;
-    let counts =
-        ranges.profile(function, layout).map(|[scalars, vectors, accumulators, either]| {
-            most_scalars = most_scalars.max(scalars);
-            let both = vectors + accumulators + either - first - second;
-            let excess = (vectors - first).max(both).max(if second > 0 {
-                accumulators - second
-            } else {
-                both
+/// What is live along a layout, before any gaps.
+struct Live {
+    /// The most scalars at once.
+    scalars: u32,
+    /// The most registers of the vector file at once.
+    vectors: u32,
+    /// At each gap, the dwords of the fuller vector bank.
+    fuller_bank: Vec<u32>,
+    excess: Vec<i32>,
+}
+
+impl Live {
+    fn new(function: &Function, layout: &Layout, ranges: &LiveRanges) -> Self {
+        let machine = function.machine();
+        let (first, second) = (machine.vector.allocatable as i32, machine.accumulators as i32);
+        let (mut most_scalars, mut most_vectors) = (0, 0);
+        let counts =
+            ranges.profile(function, layout).map(|[scalars, vectors, accumulators, either]| {
+                let (fuller, both) =
+                    ((vectors + either).max(accumulators), vectors + either + accumulators);
+                most_scalars = most_scalars.max(scalars);
+                most_vectors = most_vectors.max(if machine.unified { both } else { fuller });
+                let excess = (vectors - first).max(both - first - second);
+                (fuller as u32, if second > 0 { excess.max(accumulators - second) } else { excess })
             });
-            ((vectors + either).max(accumulators) as u32, excess)
-        });
-    let (live, excess) = counts.unzip();
-    (most_scalars as u32, live, excess)
+        let (fuller_bank, excess) = counts.unzip();
+        Self { scalars: most_scalars as u32, vectors: most_vectors as u32, fuller_bank, excess }
+    }
 }

@@ -69,7 +69,9 @@ impl<'a> Queue<'a> {
             // Long values go first, longest first. Those within one block follow in program order.
             let local = start > 0
                 && block_ends.get(start as usize - 1).is_some_and(|&block_end| end <= block_end);
-            let local = local && length <= 2 * room / u32::from(class.align) && class.dwords() < 16;
+            let local = local
+                && length <= 2 * (room.saturating_sub(class.dwords()) / u32::from(class.align) + 1)
+                && class.dwords() < 16;
             let within = if local { 1 << 23 | start } else { (1 << 23) - 1 - length };
             let rank =
                 if matches!(queue.wishes[reg.index()], Wish::Physical(_)) { 0 } else { 1 << 8 }
@@ -116,7 +118,7 @@ impl<'a> Queue<'a> {
                         );
                     }
                 }
-                [only] => self.wish(only.reg, Wish::Futile),
+
                 _ => {}
             }
             for phys in function.phys_operands(inst) {

@@ -27,6 +27,7 @@ impl Search<'_> {
         race: &mut Race<'_>,
     ) -> Attempt {
         let (budget, limit) = (self.budget(waves), self.limit(waves).lending_to(self.peak()));
+        let goal = Goal { registers: budget.vgprs, packings: 0 };
         let is_met = |forecast: &Forecast| {
             forecast.figures.waves >= waves && forecast.allocation.overflow == 0
         };
@@ -58,13 +59,13 @@ impl Search<'_> {
                 attempt.met = round == 0 && self.has_slack(waves, 0);
                 break;
             }
-            let forecast = self.stage.forecast(&arrangement.layout, timeline, None);
+            let forecast = self.stage.forecast(&arrangement.layout, timeline, Some(goal));
             enter(race, &arrangement, &forecast);
-            self.holes = forecast.allocation.holes;
             if is_met(&forecast) {
                 attempt.met = true;
                 return attempt;
             }
+            self.holes = forecast.allocation.holes;
             overshoot = self
                 .stage
                 .overshoot(&forecast, budget.vgprs.min(self.stage.machine().vector.allocatable));
@@ -111,7 +112,7 @@ impl Search<'_> {
         } else if let Some((_, arrangement)) = nearest.filter(|_| tuning.packings > 0) {
             let (timeline, goal) = (
                 self.stage.timeline(&arrangement.layout).0,
-                Goal { registers: budget.vgprs, packings: tuning.packings },
+                Goal { packings: tuning.packings, ..goal },
             );
             if race.leading().is_none_or(|leading| race.has_room(leading, &timeline, waves)) {
                 let forecast = self.stage.forecast(&arrangement.layout, timeline, Some(goal));

@@ -75,7 +75,11 @@ impl Planner<'_> {
             self.scheduler.score(&a.figures).total_cmp(&self.scheduler.score(&b.figures))
         });
         let mut chosen: Vec<Candidate> = Vec::new();
-        for entry in field {
+        // Hints also move the registers that later passes see, so every other schedule runs without.
+        for (index, mut entry) in field.into_iter().enumerate() {
+            if index % 2 == 1 {
+                entry.arrangement.preferred.clear();
+            }
             let same = |other: &Candidate| {
                 (&other.arrangement.layout, &other.arrangement.preferred)
                     == (&entry.arrangement.layout, &entry.arrangement.preferred)
