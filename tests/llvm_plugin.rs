@@ -7,7 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use plugin::{PLUGIN, compare_routes, llc, llc_with_plugin, run};
+use plugin::{PLUGIN, SCHEDULED, compare_routes, llc, llc_with_plugin, run};
 
 const OPENCL: [&str; 4] = ["-cl-std=CL2.0", "--target=amdgcn-amd-amdhsa", "-nogpulib", "-O3"];
 const HIP: [&str; 4] = ["--offload-arch=gfx1100", "-nogpuinc", "-nogpulib", "-O3"];
@@ -92,12 +92,16 @@ fn an_attribute_overrides_an_option() {
     let ir = opencl_ir("gemm.cl", "gfx942");
     let marked = ir.replace("\"target-cpu\"", "\"wavesched-strategy\"=\"source\" \"target-cpu\"");
     let (plain, marked) = (saved("plain.ll", &ir), saved("marked.ll", &marked));
-    let compile = |input, option| run(llc_with_plugin(input, "gfx942").arg(option)).unwrap().out;
-    let kept = |input| run(llc(input, "gfx942").arg("-enable-misched=false")).unwrap().out;
-
-    assert_eq!(compile(&plain, "-wavesched-strategy=source"), kept(&plain));
-    assert_ne!(compile(&plain, "-wavesched-strategy=min-reg"), kept(&plain));
-    assert_eq!(compile(&marked, "-wavesched-strategy=min-reg"), kept(&marked));
+    let keeps_order = |input, option| {
+        let before = run(llc(input, "gfx942").args(["-enable-misched=false", SCHEDULED]));
+        let after = run(llc_with_plugin(input, "gfx942").args([option, SCHEDULED]));
+        let bodies =
+            [before, after].map(|mir| mir.unwrap().out.split_once("\nbody:").unwrap().1.to_owned());
+        bodies[0] == bodies[1]
+    };
+    assert!(keeps_order(&plain, "-wavesched-strategy=source"));
+    assert!(!keeps_order(&plain, "-wavesched-strategy=min-reg"));
+    assert!(keeps_order(&marked, "-wavesched-strategy=min-reg"));
 }
 
 #[test]

@@ -196,6 +196,7 @@ void prefer(ArrayRef<bridge::Preference> Preferences, ArrayRef<Register> Regs,
 void apply(const bridge::Edit &Edit, Numbering &Numbers, MachineFunction &MF, LiveIntervals &LIS) {
   if (Edit.regions.size != 0 || Edit.operands.size != 0)
     Editor(Numbers, MF, LIS).run(Edit);
+  closeGaps(MF, *LIS.getSlotIndexes());
   if (Edit.preferences.size != 0)
     prefer(items(Edit.preferences), Numbers.Regs, MF.getRegInfo());
 }

@@ -8,6 +8,32 @@ using namespace llvm;
 
 namespace wavesched {
 
+/// A SlotIndex is a tagged pointer to its entry, but has no public way to give it.
+static IndexListEntry &entryOf(const SlotIndex &Slot) {
+  using Tagged = PointerIntPair<IndexListEntry *, 2, unsigned>;
+  static_assert(std::is_standard_layout_v<SlotIndex> && sizeof(SlotIndex) == sizeof(Tagged));
+  return *reinterpret_cast<const Tagged &>(Slot).getPointer();
+}
+
+void closeGaps(const MachineFunction &MF, SlotIndexes &Indexes) {
+  // Unlinking touches only an entry's neighbours, so any list object can do it.
+  simple_ilist<IndexListEntry> List;
+  unsigned Number = 0;
+  for (const MachineBasicBlock &MBB : MF) {
+    const auto [Start, End] = Indexes.getMBBRange(&MBB);
+    const auto Last = entryOf(End).getIterator();
+    for (IndexListEntry &Entry :
+         make_early_inc_range(make_range(std::next(entryOf(Start).getIterator()), Last))) {
+      if (Entry.getInstr())
+        Number += SlotIndex::InstrDist;
+      else
+        List.remove(Entry);
+      Entry.setIndex(Number);
+    }
+    Last->setIndex(Number += SlotIndex::InstrDist);
+  }
+}
+
 RangeUpdater::Cursor::Cursor(LiveRange &Range, LaneBitmask Lanes, SlotIndex Top, SlotIndex Bottom)
     : First(std::partition_point(Range.begin(), Range.end(),
                                  [&](const auto &Segment) { return Segment.end <= Top; })),

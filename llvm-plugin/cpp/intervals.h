@@ -1,4 +1,4 @@
-// Brings live ranges up to date with a reordered region, in one pass over it.
+// Brings live ranges and slot numbers up to date with a schedule, in linear time.
 #pragma once
 
 #include "llvm/ADT/ArrayRef.h"
@@ -10,10 +10,16 @@ namespace llvm {
 class LiveIntervals;
 class MachineFunction;
 class MachineOperand;
+class SlotIndexes;
 class TargetRegisterInfo;
 } // namespace llvm
 
 namespace wavesched {
+
+/// Numbers the slots as a fresh analysis would. The allocator ranks ranges by their length in
+/// slots, so the gaps that deleted instructions leave would make it depart from the scheduler's
+/// forecast.
+void closeGaps(const llvm::MachineFunction &MF, llvm::SlotIndexes &Indexes);
 
 /// A legal order changes neither what is live at a region's ends nor how often a range is written
 /// within it. So each range keeps its segments and values, and only their ends move.

@@ -9,8 +9,9 @@ use wavesched::mir::TargetOptions;
 use wavesched::scheduler::Scheduler;
 
 /// Makes llc start after scheduling, with nothing left out.
-pub const RESUME: [&str; 2] = ["-start-before=machine-scheduler", "-enable-misched=false"];
-const SCHEDULED: &str = "-stop-before=amdgpu-pre-ra-optimizations";
+const RESUME: [&str; 2] = ["-start-before=machine-scheduler", "-enable-misched=false"];
+/// Makes llc stop right after scheduling.
+pub const SCHEDULED: &str = "-stop-before=amdgpu-pre-ra-optimizations";
 
 /// The path of the plug-in. Cargo builds no other package's shared library for a test.
 pub static PLUGIN: LazyLock<String> = LazyLock::new(|| {
