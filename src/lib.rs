@@ -1,4 +1,13 @@
 //! An instruction scheduler for AMD GPUs, driven by register pressure.
+//!
+//! | You have | Start with | You get |
+//! |---|---|---|
+//! | Straight-line code of a JIT | [`RegionBuilder`] | A [`Schedule`]: an order, its pressure and its waves |
+//! | A function with branches | [`ir::FunctionBuilder`], or [`amdgpu::Lowering`] for LLVM's opcodes | An [`Outcome`] from [`Scheduler::run`] |
+//! | LLVM's MIR text | [`schedule_mir`] | MIR text |
+//!
+//! The [`tutorials`] show how to plug in a heuristic, a strategy, an objective or a machine of your
+//! own. Every result has passed an independent checker.
 
 pub mod analysis;
 pub mod llc;
@@ -6,12 +15,17 @@ mod mir_check;
 mod mir_passes;
 mod mir_text;
 mod pressure_report;
+mod region;
 mod settings;
+pub mod tutorials;
 
 pub use mir_check::{Changes, Cited, Illegal, check_mir};
 pub use mir_passes::{Rewritten, form_clauses, rewrite_partial_regs};
 pub use mir_text::{MirError, ScheduledModule, schedule_mir};
 pub use pressure_report::PressureReport;
+pub use rayon;
+pub use region::{RegionBuilder, RegionError, Schedule};
+pub use scheduler::{Effort, Figures, Objective, Options, Outcome, Reason, Scheduler, Strategy};
 pub use settings::{OptionError, set_option};
 pub use wavesched_amdgpu as amdgpu;
 pub use wavesched_heuristics as heuristics;
