@@ -85,3 +85,27 @@ fn interleaving_keeps_few_loads_in_flight() {
     assert_eq!(pattern(&outcome.function), format!("LLLLLL{}MMM", "MLL".repeat(37)));
     assert!(outcome.before.spilled_vgprs > 0 && outcome.after.vgprs <= 8, "{outcome:?}");
 }
+
+/// Two functions in which all loads, then most barriers, and then the multiplies stand together.
+fn scheduled_pipelines() -> String {
+    let text = include_str!("../data/group-barriers-gfx942.mir");
+    wavesched::schedule_mir(text, &Default::default(), &Scheduler::default()).unwrap()
+}
+
+fn assert_has_the_pipelines(code: &str, load: &str, multiply: &str) {
+    let letter = |line: &str| [(load, 'L'), (multiply, 'M')].into_iter().find(|kind| line.contains(kind.0)).map(|kind| kind.1);
+    let letters: String = code.lines().filter_map(letter).collect();
+    assert_eq!(letters, format!("LLLL{}MM", "MLL".repeat(6)).repeat(2));
+}
+
+#[test]
+fn groups_take_members_from_below_their_barriers() {
+    assert_has_the_pipelines(&scheduled_pipelines(), "GLOBAL_LOAD", "V_MFMA");
+}
+
+#[test]
+#[ignore = "needs llc-22"]
+fn pipelines_reach_the_assembly() {
+    let assembly = wavesched::llc::Llc::find().unwrap().finish(&scheduled_pipelines()).unwrap();
+    assert_has_the_pipelines(assembly.text(), "global_load", "v_mfma");
+}
