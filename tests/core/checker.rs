@@ -201,6 +201,19 @@ fn lost_repeated_and_changed_instructions() {
 }
 
 #[test]
+fn dropping_a_liveness_flag_is_no_change() {
+    for stray in [OperandFlags::DEF | OperandFlags::KILLED, OperandFlags::DEAD] {
+        let after = function(&[&[|i| i.read(X)]], &[]);
+        let [before, after] = [stray, stray & OperandFlags::DEF].map(|flags| {
+            let mut function = after.clone();
+            function.operands_mut(FIRST)[0].flags = flags;
+            function
+        });
+        assert_eq!(check(&before, &after), Ok(()));
+    }
+}
+
+#[test]
 fn crossing_a_boundary() {
     let found = swapping_the_first_two(&[|i| i.flags(InstFlags::BOUNDARY), |i| i.def(X)]);
     assert_eq!(found, Some(FaultKind::LeftRegion(SECOND)));

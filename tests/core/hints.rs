@@ -93,7 +93,12 @@ fn scheduled_pipelines() -> String {
 }
 
 fn assert_has_the_pipelines(code: &str, load: &str, multiply: &str) {
-    let letter = |line: &str| [(load, 'L'), (multiply, 'M')].into_iter().find(|kind| line.contains(kind.0)).map(|kind| kind.1);
+    let letter = |line: &str| {
+        [(load, 'L'), (multiply, 'M')]
+            .into_iter()
+            .find(|kind| line.contains(kind.0))
+            .map(|kind| kind.1)
+    };
     let letters: String = code.lines().filter_map(letter).collect();
     assert_eq!(letters, format!("LLLL{}MM", "MLL".repeat(6)).repeat(2));
 }

@@ -126,11 +126,8 @@ impl<'a> Flow<'a> {
     fn only_renamed(&self, inst: Inst) -> bool {
         let (old, new) = (self.before.operands(inst), self.after.operands(inst));
         let alike = |(old, new): (&Operand, &Operand)| {
-            let free = if old.is_def() {
-                OperandFlags::UNDEF | OperandFlags::DEAD
-            } else {
-                OperandFlags::KILLED
-            };
+            let mut free = OperandFlags::DEAD | OperandFlags::KILLED;
+            free.set(OperandFlags::UNDEF, old.is_def());
             let reg = if old.is_def() { new.reg } else { self.after.reg_origin(new.reg) };
             (old.reg, old.lanes, old.flags | free) == (reg, new.lanes, new.flags | free)
         };
