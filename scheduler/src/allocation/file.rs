@@ -70,26 +70,33 @@ impl<const WORDS: usize> File<WORDS> {
         }
     }
 
-    /// The first registers at which a register with these segments cannot be placed.
+    /// The first registers at which a register with these segments cannot be placed. Once that is
+    /// every multiple of `align`, it looks no further.
     #[inline]
-    pub(super) fn blocked(&self, segments: &[Segment]) -> Mask<WORDS> {
+    pub(super) fn blocked(&self, segments: &[Segment], align: u32) -> Mask<WORDS> {
         let mut blocked = Mask::NONE;
         for segment in segments {
             let mut taken = Mask::NONE;
+            let block = |blocked: &mut Mask<WORDS>, taken: &Mask<WORDS>| {
+                for dword in segment.first..segment.first + segment.count {
+                    blocked.add(&if dword == 0 { *taken } else { taken.down(dword.into()) });
+                }
+            };
             for (chunk, gaps) in pieces(segment.gaps()) {
-                if gaps.len() == CHUNK {
-                    taken.add(&self.chunks[chunk].0);
-                    if taken.0 == [u64::MAX; WORDS] {
-                        return taken;
-                    }
-                } else {
+                if gaps.len() < CHUNK {
                     taken.add(&self.chunks[chunk].1);
                     self.gaps[gaps].iter().for_each(|gap| taken.add(gap));
+                    continue;
+                }
+                taken.add(&self.chunks[chunk].0);
+                if chunk % 64 == 63 {
+                    block(&mut blocked, &taken);
+                    if blocked.first_free(align).is_none() {
+                        return blocked;
+                    }
                 }
             }
-            for dword in segment.first..segment.first + segment.count {
-                blocked.add(&if dword == 0 { taken } else { taken.down(dword.into()) });
-            }
+            block(&mut blocked, &taken);
         }
         blocked
     }

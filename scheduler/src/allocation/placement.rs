@@ -56,7 +56,7 @@ impl Queue<'_> {
             };
             let mut fit = |bank: usize| {
                 let blocked =
-                    files[bank].get_or_insert_with(|| File::new(self.gaps)).blocked(segments);
+                    files[bank].get_or_insert_with(|| File::new(self.gaps)).blocked(segments, class.align.into());
                 let wish = wish.filter(|&(wished, first)| {
                     wished == bank && first % u32::from(class.align) == 0 && !blocked.has(first)
                 });
@@ -71,7 +71,7 @@ impl Queue<'_> {
                     .filter(|other| other.1 + class.dwords() <= accumulators)
                     .unwrap_or((bank, first));
             }
-            files[bank].iter_mut().for_each(|file| file.take(segments, first));
+            if first < 64 * WORDS as u32 { files[bank].iter_mut().for_each(|file| file.take(segments, first)); }
             placement.used[bank] = placement.used[bank].max(first + class.dwords());
             placement.places[reg.index()] = (bank as u8, first as u16);
         }
