@@ -32,6 +32,8 @@ pub enum BuildError {
     BadMachine(&'static str),
     #[error("the function has more than {MAX_INSTRUCTIONS} instructions")]
     TooLarge,
+    #[error("thousands of registers are live across thousands of blocks, which is past the limit")]
+    TooDense,
 }
 
 /// Builds a function block by block. Mistakes are reported by [`finish`](Self::finish).
@@ -134,6 +136,9 @@ impl FunctionBuilder {
             }
             function.blocks[from.index()].successors.push(to);
             function.blocks[to.index()].predecessors.push(from);
+        }
+        if crate::liveness::is_too_dense(&function) {
+            return Err(BuildError::TooDense);
         }
         Ok(function)
     }

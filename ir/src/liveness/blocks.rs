@@ -14,8 +14,16 @@ struct Effect {
     written: Words,
 }
 
-/// The packing, and the live-in and live-out lanes of each block.
-pub(super) fn solve(function: &Function) -> (Packing, Vec<Words>, Vec<Words>) {
+/// What the backward pass finds: the lanes that some path from each point reads.
+struct Needs {
+    packing: Packing,
+    effects: Vec<Effect>,
+    needed_in: Vec<Words>,
+    needed_out: Vec<Words>,
+}
+
+/// `visit` hears of the size of each set, and may end the pass by returning `false`.
+fn needs(function: &Function, mut visit: impl FnMut(usize) -> bool) -> Needs {
     let packing = pack_crossing_registers(function);
     let mut dense = vec![[0; 3]; packing.words()];
     let effects: Vec<Effect> =
@@ -26,7 +34,28 @@ pub(super) fn solve(function: &Function) -> (Packing, Vec<Words>, Vec<Words>) {
         let effect = &effects[block.index()];
         merge(set, &effect.overwritten, spare, |a, b| a & !b);
         merge(set, &effect.exposed, spare, |a, b| a | b);
+        visit(set.len())
     });
+    Needs { packing, effects, needed_in, needed_out }
+}
+
+/// Whether the live sets take more than about four million words of 32 registers to work out. That
+/// needs thousands of registers live across thousands of blocks, and would take gigabytes.
+pub(crate) fn is_too_dense(function: &Function) -> bool {
+    const MOST_WORDS: usize = 4 << 20;
+    let mut words = 0;
+    if function.blocks().len().saturating_mul(function.reg_count()) > MOST_WORDS {
+        needs(function, |size| {
+            words += size;
+            words <= MOST_WORDS
+        });
+    }
+    words > MOST_WORDS
+}
+
+/// The packing, and the live-in and live-out lanes of each block.
+pub(super) fn solve(function: &Function) -> (Packing, Vec<Words>, Vec<Words>) {
+    let Needs { packing, effects, needed_in, needed_out } = needs(function, |_| true);
     let forward =
         Direction { from: Function::predecessors, to: Function::successors, reversed: false };
     let is_root = |block: &Block| function.predecessors(*block).is_empty();
@@ -42,6 +71,7 @@ pub(super) fn solve(function: &Function) -> (Packing, Vec<Words>, Vec<Words>) {
         merge(set, &effect.overwritten, spare, |a, b| a & !b);
         merge(set, &effect.written, spare, |a, b| a | b);
         merge(set, &needed_out[block.index()], spare, |a, b| a & b);
+        true
     });
     let mut spare = Words::new();
     for (written, needed) in live_in.iter_mut().zip(&needed_in) {
@@ -157,12 +187,12 @@ struct Direction {
 
 impl Direction {
     /// The least sets that enter and leave each block, where `cross` takes a set through a block
-    /// and `start` enters those that nothing leads to.
+    /// and `start` enters those that nothing leads to. It stops short once `cross` returns `false`.
     fn settle(
         &self,
         function: &Function,
         start: &[(u32, u64)],
-        cross: impl Fn(Block, &mut Words, &mut Words),
+        mut cross: impl FnMut(Block, &mut Words, &mut Words) -> bool,
     ) -> (Vec<Words>, Vec<Words>) {
         let count = function.blocks().len();
         let (mut entering, mut leaving) = (vec![Words::new(); count], vec![Words::new(); count]);
@@ -181,7 +211,9 @@ impl Direction {
                 merge(&mut set, &leaving[from.index()], &mut spare, |a, b| a | b);
             }
             entering[block.index()].clone_from(&set);
-            cross(block, &mut set, &mut spare);
+            if !cross(block, &mut set, &mut spare) {
+                break;
+            }
             if set != leaving[block.index()] {
                 leaving[block.index()].clone_from(&set);
                 for to in (self.to)(function, block) {

@@ -8,6 +8,7 @@ mod bits;
 mod blocks;
 
 pub use bits::LiveSet;
+pub(crate) use blocks::is_too_dense;
 
 use crate::{Block, Function, Inst, Lanes, Operand, OperandFlags};
 use bits::{Packing, Words};

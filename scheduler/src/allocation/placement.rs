@@ -55,8 +55,9 @@ impl Queue<'_> {
                 Wish::None | Wish::Futile => None,
             };
             let mut fit = |bank: usize| {
-                let blocked =
-                    files[bank].get_or_insert_with(|| File::new(self.gaps)).blocked(segments, class.align.into());
+                let blocked = files[bank]
+                    .get_or_insert_with(|| File::new(self.gaps))
+                    .blocked(segments, class.align.into());
                 let wish = wish.filter(|&(wished, first)| {
                     wished == bank && first % u32::from(class.align) == 0 && !blocked.has(first)
                 });
@@ -71,7 +72,9 @@ impl Queue<'_> {
                     .filter(|other| other.1 + class.dwords() <= accumulators)
                     .unwrap_or((bank, first));
             }
-            if first < 64 * WORDS as u32 { files[bank].iter_mut().for_each(|file| file.take(segments, first)); }
+            if first < 64 * WORDS as u32 {
+                files[bank].iter_mut().for_each(|file| file.take(segments, first));
+            }
             placement.used[bank] = placement.used[bank].max(first + class.dwords());
             placement.places[reg.index()] = (bank as u8, first as u16);
         }
