@@ -6,11 +6,11 @@ use wavesched_ir::{Bank, Dag, Inst, Lanes, Node, Reg, RegClass, Value};
 use wavesched_pressure::Pressure;
 
 use super::definers::Definers;
-use super::reach::{Reach, Strands};
+use super::reach::{Reach, Side, Strands};
 use super::{Registers, Survey};
 
 /// The most instructions of a region that are probed for a lower bound.
-const PROBES: usize = 2048;
+const PROBES: usize = 1024;
 
 /// What keeps a value live at the peak.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
@@ -51,7 +51,8 @@ pub struct Peak {
     pub position: usize,
     /// The registers live there, as LLVM counts them.
     pub live: u32,
-    /// Those that `values` occupy. They are fewer where LLVM counts a tied early clobber twice.
+    /// Those that `values` occupy. LLVM counts more where a result is a tied early clobber,
+    /// or takes the place of an input of another class.
     pub occupied: u32,
     /// Those that are live throughout the region.
     pub through: u32,
@@ -108,7 +109,7 @@ impl<'a> Summit<'a> {
         }
         let untouched =
             untouched.into_iter().map(|(reg, lanes)| (reg, Hold::Through, lanes)).collect();
-        let (reach, strands) = (Reach::new(&dag, &[node]), Strands::new(&dag));
+        let (reach, strands) = (Reach::new(&dag, &[node], Side::Below), Strands::new(&dag));
         Self { survey, registers, node, reach, strands, dag, untouched }
     }
 
@@ -180,8 +181,11 @@ impl<'a> Summit<'a> {
         };
         let probes: Vec<Node> =
             dag.nodes().step_by(dag.len().div_ceil(PROBES)).chain([self.node]).collect();
-        let inside = probes.chunks(Reach::PROBES).flat_map(|probes| {
-            let (reach, mut halves) = (Reach::new(dag, probes), vec![base; probes.len()]);
+        let rounds = probes
+            .chunks(Reach::PROBES)
+            .flat_map(|probes| [(probes, Side::Above), (probes, Side::Below)]);
+        let inside = rounds.flat_map(|(probes, side)| {
+            let (reach, mut halves) = (Reach::new(dag, probes, side), vec![base; probes.len()]);
             for &strand in &self.strands.all {
                 for probe in Lanes(reach.held(strand)).bits() {
                     halves[probe as usize][dag.value(strand.last).bank as usize] += 1;

@@ -54,11 +54,18 @@ impl Strands {
     }
 }
 
-/// What comes before and after each of up to 64 probed nodes. Bit `i` stands for probe `i`.
+/// The side of an instruction at which liveness is probed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Side {
+    Above,
+    Below,
+}
+
+/// What comes before and after each of up to 64 probed points. Bit `i` stands for probe `i`.
 pub(super) struct Reach {
-    /// For each node, the probes that it is or that depend on it.
-    leads_to: Vec<u64>,
-    /// For each value, the probes that its writer or one of its readers depends on.
+    /// For each node, the probes that lie below it in every order.
+    precedes: Vec<u64>,
+    /// For each value, the probes that lie above its writer or one of its readers in every order.
     outlasts: Vec<u64>,
     all: u64,
 }
@@ -66,29 +73,29 @@ pub(super) struct Reach {
 impl Reach {
     pub const PROBES: usize = u64::BITS as usize;
 
-    pub fn new(dag: &Dag, probes: &[Node]) -> Self {
+    pub fn new(dag: &Dag, probes: &[Node], side: Side) -> Self {
         let all = !u64::MAX.unbounded_shl(probes.len() as u32);
         let mut own = vec![0_u64; dag.len()];
         probes.iter().enumerate().for_each(|(bit, probe)| own[probe.index()] |= 1 << bit);
-        let mut follows = vec![0; dag.len()];
+        let start = |wanted| if side == wanted { own.clone() } else { vec![0; dag.len()] };
+        let (mut follows, mut precedes) = (start(Side::Above), start(Side::Below));
         for (from, to) in dag.edges() {
             follows[to.node.index()] |= follows[from.index()] | own[from.index()];
         }
-        let mut leads_to = own;
         for (from, to) in dag.edges().rev() {
-            leads_to[from.index()] |= leads_to[to.node.index()];
+            precedes[from.index()] |= precedes[to.node.index()] | own[to.node.index()];
         }
         let outlasts = dag.values().iter().enumerate().map(|(index, info)| {
             let users = dag.readers(Value::new(index)).iter().chain(&info.writer);
             let start = if info.live_out { all } else { 0 };
             users.fold(start, |probes, user| probes | follows[user.index()])
         });
-        Self { leads_to, outlasts: outlasts.collect(), all }
+        Self { precedes, outlasts: outlasts.collect(), all }
     }
 
-    /// The probes just after which `strand` is live, whatever the order.
+    /// The probes at which `strand` is live, whatever the order.
     pub fn held(&self, strand: Strand) -> u64 {
-        let written = strand.first.map_or(self.all, |writer| self.leads_to[writer.index()]);
+        let written = strand.first.map_or(self.all, |writer| self.precedes[writer.index()]);
         written & self.outlasts[strand.last.index()]
     }
 }

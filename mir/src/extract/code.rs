@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use wavesched_amdgpu::{Class, SubReg};
-use wavesched_ir::{Inst, Lanes, OperandFlags, Reg};
+use wavesched_ir::{Inst, Lanes, Operand, OperandFlags, Reg};
 
 use super::symbols::Symbols;
 use crate::MirFunction;
@@ -22,6 +22,9 @@ pub(super) struct Code<'a> {
     physical_seen: FxHashSet<&'a str>,
     written: FxHashSet<Reg>,
     spelled: FxHashSet<Reg>,
+    /// The present name of each register that has had more than one life.
+    renamed: FxHashMap<Reg, String>,
+    unused_numbers: std::vec::IntoIter<u32>,
 }
 
 impl<'a> Code<'a> {
@@ -34,6 +37,11 @@ impl<'a> Code<'a> {
             physical_seen: ["$noreg", "_", "$exec", "$mode"].into_iter().collect(),
             written: FxHashSet::default(),
             spelled: FxHashSet::default(),
+            renamed: FxHashMap::default(),
+            unused_numbers: parsed
+                .registers
+                .unused_numbers(parsed.function.operand_count())
+                .into_iter(),
         }
     }
 
@@ -41,7 +49,7 @@ impl<'a> Code<'a> {
     pub fn boundary(&mut self, live: &[(Reg, Lanes)], writes: bool) {
         let mut operands = Vec::new();
         for &(reg, lanes) in live {
-            let (name, class) = (self.parsed.reg_name(reg), self.class(reg));
+            let (name, class) = (self.name(reg).to_owned(), self.class(reg));
             let is_whole = lanes == class.reg_class().lanes;
             for part in if is_whole { vec![SubReg::WHOLE] } else { class.cover(lanes) } {
                 let (dot, part) = (if is_whole { "" } else { "." }, part.name());
@@ -61,6 +69,7 @@ impl<'a> Code<'a> {
     pub fn instruction(&mut self, inst: Inst) {
         let parsed = self.parsed;
         let operands = parsed.function.operands(inst);
+        self.rename_new_lives(operands);
         let regs: FxHashMap<usize, Reg> =
             operands.iter().map(|operand| (operand.tag.into(), operand.reg)).collect();
         let mut cursor = Cursor::new(parsed.source.text, parsed.insts[inst.index()].code);
@@ -82,6 +91,24 @@ impl<'a> Code<'a> {
         }
         self.text.push_str(if in_bundle { "    }\n" } else { "" });
         self.written.extend(operands.iter().filter(|def| def.is_def()).map(|def| def.reg));
+    }
+
+    /// LLVM wants a register's live range in one piece. Without the loop or branch around the region,
+    /// a write that needs nothing of the old value starts a second piece.
+    fn rename_new_lives(&mut self, operands: &[Operand]) {
+        let keeps_old = |operand: &&Operand| operand.is_read() || is_update(operand.flags);
+        let kept: FxHashSet<Reg> = operands.iter().filter(keeps_old).map(|each| each.reg).collect();
+        for def in operands.iter().filter(|def| def.is_def() && !kept.contains(&def.reg)) {
+            if self.written.remove(&def.reg) {
+                let number = self.unused_numbers.next().expect("there is one for each operand");
+                self.renamed.insert(def.reg, format!("%{number}"));
+                self.spelled.remove(&def.reg);
+            }
+        }
+    }
+
+    fn name(&self, reg: Reg) -> &str {
+        self.renamed.get(&reg).map_or(self.parsed.reg_name(reg), String::as_str)
     }
 
     fn statement(
@@ -131,14 +158,13 @@ impl<'a> Code<'a> {
     }
 
     fn virtual_operand(&mut self, register: &Register, reg: Reg) {
-        let (text, flags) = (self.parsed.source.text, register.flags);
-        // A write of a part keeps the other lanes, and so reads the register even if they are dead.
-        let keeps = flags.is_def() && !register.subreg.is_empty();
-        let reads = flags.is_read() || (keeps && !flags.contains(OperandFlags::UNDEF));
-        let undef = if reads && !self.written.contains(&reg) { "undef " } else { "" };
-        let class = self.spell(reg);
-        let operand = &text[register.name.start()..register.class.end()];
-        self.text.extend([undef, operand, if register.class.is_empty() { &class } else { "" }]);
+        let (text, mut flags) = (self.parsed.source.text, register.flags);
+        flags.set(OperandFlags::PARTIAL, !register.subreg.is_empty());
+        let is_unwritten = (flags.is_read() || is_update(flags)) && !self.written.contains(&reg);
+        let (name, class) = (self.name(reg).to_owned(), self.spell(reg));
+        let suffixes = &text[register.name.end()..register.class.end()];
+        let class = if register.class.is_empty() { &class } else { "" };
+        self.text.extend([if is_unwritten { "undef " } else { "" }, &name, suffixes, class]);
     }
 
     /// The suffix that names the class of `reg`, unless an earlier mention has it.
@@ -150,4 +176,10 @@ impl<'a> Code<'a> {
     fn class(&self, reg: Reg) -> Class {
         Class::of(self.parsed.function.class(reg)).expect("the reader gave it a MIR class")
     }
+}
+
+/// Whether an operand writes a part and keeps the rest. To LLVM that reads the register.
+fn is_update(flags: OperandFlags) -> bool {
+    flags.contains(OperandFlags::DEF | OperandFlags::PARTIAL)
+        && !flags.contains(OperandFlags::UNDEF)
 }

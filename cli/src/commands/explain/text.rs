@@ -93,7 +93,7 @@ impl Explanation<'_> {
         if live > occupied {
             writeln!(
                 out,
-                "  {:4}  are only in LLVM's count, which takes a tied early clobber twice",
+                "  {:4}  are only in LLVM's count, which has inputs of this instruction beside its result",
                 live - occupied
             )?;
         }

@@ -1,0 +1,126 @@
+//! `explain`.
+
+use serde_json::{Value, json};
+
+use crate::KERNELS;
+use crate::support::{Folder, Run, assert_contains, copier};
+
+fn explain(folder: &Folder, options: &str) -> Value {
+    folder.json(format!("explain k.mir {options}").trim_end())["functions"][0].take()
+}
+
+/// [`copier`] as a kernel with these attributes.
+fn kernel_with(attributes: &str, values: usize) -> Folder {
+    let folder = Folder::new();
+    let ir = format!("--- |\n  define amdgpu_kernel void @k() {attributes} {{ ret void }}\n...\n");
+    folder.write("k.mir", ir + &copier("k", values));
+    folder
+}
+
+#[test]
+fn each_limit_is_named_with_the_way_to_the_next_wave() {
+    let says = |folder: Folder, parts: &[&str]| {
+        assert_contains(&folder.subcommand("explain k.mir").succeeds().out, parts);
+    };
+    let small = r#""amdgpu-flat-work-group-size"="64,64""#;
+    says(kernel_with(small, 20), &["3 waves, limited by VGPRs", "4 waves need at most 64 VGPRs"]);
+    says(
+        Folder::with_kernel("gemm-gfx942.mir"),
+        &["3 waves, limited by LDS", "4 waves need at most 16384 bytes of LDS (4096 fewer)."],
+    );
+    says(
+        kernel_with(r#""amdgpu-flat-work-group-size"="1024,1024""#, 1),
+        &["8 waves, limited by work-group size", "9 waves need another work-group size."],
+    );
+    says(
+        kernel_with(&format!(r#"{small} "amdgpu-waves-per-eu"="1,2""#), 1),
+        &["2 waves, limited by attribute", "3 waves need a higher maximum in amdgpu-waves-per-eu."],
+    );
+    says(kernel_with(small, 1), &["10 waves, the most that the hardware runs."]);
+    says(kernel_with("", 20), &["it may use 64, so that its largest work-group fits"]);
+    says(kernel_with(r#""amdgpu-num-vgpr"="40""#, 20), &["it may use 40, by amdgpu-num-vgpr"]);
+}
+
+#[test]
+fn what_no_order_removes_is_told_from_what_one_could() {
+    let peak = explain(&Folder::new(), "")["peak"].take();
+    // The last load leaves only the address to store to. Any order holds that and one value.
+    let figures = ["live", "through", "least"].map(|key| &peak[key]);
+    assert_eq!(json!(figures), json!([40 * 4 + 2, 0, 6]));
+    let loads = &peak["groups"][0];
+    assert_eq!((&loads["opcode"], &loads["live"]), (&json!("GLOBAL_LOAD_DWORDX4"), &json!(160)));
+    let holds = loads["values"].as_array().unwrap().iter().map(|value| &value["hold"]);
+    assert_eq!(holds.filter(|&hold| hold == "movable").count(), 39);
+}
+
+#[test]
+fn an_accumulator_stays_through_its_loop() {
+    let peak = explain(&Folder::with_kernel("gemm-gfx942.mir"), "")["peak"].take();
+    let sums = &peak["groups"][0];
+    assert_contains(sums["opcode"].as_str().unwrap(), &["V_MFMA"]);
+    assert_eq!(sums["live"], 64);
+    assert!(sums["values"].as_array().unwrap().iter().all(|value| value["hold"] == "through"));
+}
+
+#[test]
+fn values_have_source_lines_where_there_is_debug_information() {
+    let text = Folder::with_kernel("nbody-gfx1100.mir").subcommand("explain k.mir").succeeds().out;
+    let loads = text.lines().find(|line| line.starts_with("  DS_READ_B128")).unwrap();
+    assert_contains(loads, &["nbody.hip:44"]);
+}
+
+#[test]
+fn the_values_add_up_and_no_schedule_beats_the_lower_bound() {
+    for kernel in KERNELS {
+        for options in ["--strategy min-reg", "--strategy min-reg --scheduled --sgprs"] {
+            let peak = explain(&Folder::with_kernel(kernel), options)["peak"].take();
+            let number = |value: &Value| value.as_u64().unwrap();
+            let groups = peak["groups"].as_array().unwrap().iter();
+            assert_eq!(groups.map(|group| number(&group["live"])).sum::<u64>(), peak["occupied"]);
+            let rising = ["through", "least", "live_in_other_order"].map(|key| number(&peak[key]));
+            assert!(rising.is_sorted(), "{kernel}: {rising:?}");
+        }
+    }
+}
+
+/// The first number that llc prints after `label`.
+fn by_llc(folder: &Folder, label: &str) -> u64 {
+    folder.run(&["k.mir", "--strategy", "source", "-o", "k.s"]).succeeds();
+    let assembly = folder.read("k.s");
+    assembly.split_once(label).unwrap().1.lines().next().unwrap().parse().unwrap()
+}
+
+#[test]
+#[ignore = "needs llc-22"]
+fn waves_and_peak_are_those_of_llc() {
+    for kernel in ["conv-gfx906.mir", "gemm-gfx942.mir", "keccak-gfx1030.mir"] {
+        let folder = Folder::with_kernel(kernel);
+        let told = explain(&folder, "");
+        assert_eq!(told["before"]["waves"], by_llc(&folder, "; Occupancy: "), "{kernel}");
+        assert_eq!(told["before"]["spilled_vgprs"] == 0, by_llc(&folder, "; ScratchSize: ") == 0);
+
+        folder.run(&["k.mir", "--strategy", "source", "-o", "same.mir"]).succeeds();
+        let flags = ["-run-pass=amdgpu-print-rp", "-filetype=null", "same.mir"];
+        let printed = Run::of(&mut folder.command("llc-22", &flags)).succeeds().err;
+        let vgprs = printed.lines().filter_map(|line| {
+            let mut numbers = line.split_whitespace().map_while(|word| word.parse::<u64>().ok());
+            numbers.nth(1)
+        });
+        assert_eq!(told["peak"]["live"], vgprs.max().unwrap(), "{kernel}");
+    }
+}
+
+#[test]
+#[ignore = "needs llc-22"]
+fn llc_gives_the_next_wave_at_exactly_the_lds_that_is_named() {
+    let folder = Folder::with_kernel("fft-gfx90a.mir");
+    let need = explain(&folder, "")["before"]["next_wave"][0].take();
+    let (text, most) = (folder.read("k.mir"), need["at_most"].as_u64().unwrap());
+    for (bytes, waves) in [(most, 3), (most + 1, 2)] {
+        let resized = text
+            .replace("ldsSize:         32768", &format!("ldsSize: {bytes}"))
+            .replace(r#"lds-size"="32768""#, &format!(r#"lds-size"="{bytes}""#));
+        folder.write("k.mir", resized.replace("occupancy:       2", "occupancy: 0"));
+        assert_eq!(by_llc(&folder, "; Occupancy: "), waves, "with {bytes} bytes");
+    }
+}

@@ -1,0 +1,149 @@
+//! `regions`, `extract` and `dag`.
+
+use serde_json::{Value, json};
+
+use crate::KERNELS;
+use crate::support::{Folder, Run, assert_contains, copier};
+
+/// A loop that overwrites a value it has read, with a half-dead pair, a stack slot, a global and a
+/// bundle. `%kept` only passes through it.
+const LOOP: &str = "\
+--- |
+  @table = addrspace(3) global [4 x i32] poison
+  define void @\"odd name\"() {
+    %slot = alloca i32, addrspace(5)
+    ret void
+  }
+...
+---
+name: odd name
+tracksRegLiveness: true
+registers:
+  - { id: 7, class: vgpr_32 }
+stack:
+  - { id: 0, name: slot, size: 4, alignment: 4 }
+body: |
+  bb.0:
+    liveins: $vgpr0
+    %kept:vreg_128 = IMPLICIT_DEF
+    %pair:vreg_64 = IMPLICIT_DEF
+    %7 = COPY $vgpr0
+    $m0 = S_MOV_B32 -1
+  bb.1:
+    liveins: $m0
+    %old:vgpr_32 = V_ADD_U32_e32 1, %7, implicit $exec
+    %pair.sub1 = V_MOV_B32_e32 %stack.0.slot, implicit $exec
+    BUNDLE implicit %old, implicit $exec {
+      S_NOP 0, implicit %old
+    }
+    %7 = DS_READ_B32 %pair.sub1, 0, 0, implicit $m0, implicit $exec :: (load (s32) from @table, addrspace 3)
+    %at:vgpr_32 = V_MOV_B32_e32 target-flags(amdgpu-abs32-lo) @table, implicit $exec
+    S_CBRANCH_EXECNZ %bb.1, implicit $exec
+  bb.2:
+    S_ENDPGM 0, implicit %kept.sub1_sub2, implicit %at
+...
+";
+
+fn regions(folder: &Folder, words: &str) -> Vec<Value> {
+    folder.json(&format!("regions {words}"))["functions"][0]["regions"].as_array().unwrap().clone()
+}
+
+fn with_loop() -> Folder {
+    let folder = Folder::new();
+    folder.write("k.mir", LOOP);
+    folder
+}
+
+/// Extracts each region of each test kernel to `part.mir`, and calls `check` with its row.
+fn for_each_extract(check: impl Fn(&Folder, &Value)) {
+    for folder in KERNELS.map(Folder::with_kernel).into_iter().chain([with_loop()]) {
+        for region in regions(&folder, "k.mir") {
+            let words = format!("extract k.mir --region {} -o part.mir", region["region"]);
+            folder.subcommand(&words).succeeds();
+            check(&folder, &region);
+        }
+    }
+}
+
+#[test]
+fn regions_have_their_size_depth_and_pressure() {
+    let rows = regions(&with_loop(), "k.mir --region 1");
+    let found = ["block", "line", "instructions", "loop_depth", "vgprs"].map(|key| &rows[0][key]);
+    assert_eq!((rows.len(), json!(found)), (1, json!(["bb.1", 24, 5, 1, 4])));
+}
+
+#[test]
+fn only_regions_that_cost_waves_are_marked() {
+    let marked = |kernel| {
+        let all = regions(&Folder::with_kernel(kernel), "k.mir").into_iter();
+        all.filter(|row| row["sets_occupancy"] == true)
+            .map(|row| row["region"].clone())
+            .collect::<Value>()
+    };
+    assert_eq!(marked("conv-gfx906.mir"), json!([6]));
+    assert_eq!(marked("gemm-gfx942.mir"), json!([]), "LDS sets its occupancy");
+}
+
+#[test]
+fn an_extract_is_one_region_with_the_same_pressure_and_dependences() {
+    let edges = |dot: Run| {
+        dot.succeeds()
+            .out
+            .lines()
+            .filter(|line| {
+                line.contains(" -> ") && !line.contains("anti") && !line.contains("output")
+            })
+            .map(str::to_owned)
+            .collect::<Vec<_>>()
+    };
+    for_each_extract(|folder, region| {
+        let listed = folder.run(&["regions", "part.mir", "--json"]).succeeds().out;
+        let parts = &serde_json::from_str::<Value>(&listed).unwrap()["functions"][0]["regions"];
+        assert_eq!(parts.as_array().unwrap().len(), 1);
+        for key in ["instructions", "vgprs", "agprs", "sgprs", "waves", "limiter"] {
+            assert_eq!(parts[0][key], region[key], "{key} of {region}");
+        }
+        let whole = folder.subcommand(&format!("dag k.mir --region {}", region["region"]));
+        assert_eq!(edges(folder.run(&["dag", "part.mir"])), edges(whole));
+    });
+}
+
+#[test]
+#[ignore = "needs llc-22"]
+fn llc_verifies_each_extract() {
+    for_each_extract(|folder, _| {
+        let flags = ["-run-pass=machine-scheduler", "-verify-machineinstrs", "part.mir", "-o", "-"];
+        Run::of(&mut folder.command("llc-22", &flags)).succeeds();
+    });
+}
+
+#[test]
+fn a_choice_of_function_or_region_is_asked_for() {
+    let folder = with_loop();
+    folder
+        .subcommand("dag k.mir")
+        .fails_with(&["k.mir: choose one of 2 regions with `--region N`"]);
+    folder.subcommand("extract k.mir --region 3").fails_with(&["there is no region 3"]);
+    folder.write("two.mir", copier("a", 1) + &copier("b", 2));
+    folder.subcommand("extract two.mir").fails_with(&["choose one of 2 functions"]);
+    assert_contains(&folder.subcommand("extract two.mir --function b").succeeds().out, &["%v1"]);
+}
+
+#[test]
+fn the_graph_has_kinds_latencies_and_the_critical_path() {
+    let dot = with_loop().subcommand("dag k.mir --region 1").succeeds().out;
+    let edge = |ends: &str| dot.lines().find(|line| line.contains(ends)).unwrap();
+    // Both ways to the load take as long, and the first is marked.
+    assert_contains(edge("n0 -> n3"), &["anti 4", "dashed", "penwidth"]);
+    assert_contains(edge("n1 -> n3"), &["data 4", "solid"]);
+    assert_eq!(dot.matches("penwidth").count(), 3, "two nodes and one edge: {dot}");
+}
+
+#[test]
+#[ignore = "needs Graphviz"]
+fn graphviz_draws_names_as_they_are() {
+    let folder = Folder::with_odd_name();
+    folder.subcommand("dag k.mir -o k.dot").succeeds();
+    let drawn = Run::of(&mut folder.command("dot", &["-Tsvg", "k.dot"])).succeeds();
+    assert_contains(&drawn.out, &[r"=1+1,&quot;\N&amp;lt;&lt;/script&gt;"]);
+}
