@@ -131,11 +131,12 @@ std::string opcodeFacts(const MCInstrDesc &Desc, const Gpu &Newest, ArrayRef<con
 }
 
 void printOpcodes() {
-  outs() << "# A line of facts, then the opcodes that share them, indented. The facts are:\n"
-            "# properties, implicit reads, implicit writes, tied operands, early-clobber operands,\n"
-            "# dwords of the leading register operands (of the first alone, unless there is an\n"
-            "# offset), and matrix latency on gfx908, gfx90a, gfx942, gfx950 and gfx1250.\n"
-            "# IMAGE_X_Vn stands for each IMAGE_X_Vn_Vm... that is not listed itself.\n";
+  outs()
+      << "# A line of facts, then the opcodes that share them, indented. The facts are:\n"
+         "# properties, implicit reads, implicit writes, tied operands, early-clobber operands,\n"
+         "# dwords of the leading register operands (of the first alone, unless there is an\n"
+         "# offset), and matrix latency on gfx908, gfx90a, gfx942, gfx950 and gfx1250.\n"
+         "# IMAGE_X_Vn stands for each IMAGE_X_Vn_Vm... that is not listed itself.\n";
   const Gpu Gfx908("gfx908");
   const Gpu Gfx90a("gfx90a");
   const Gpu Gfx942("gfx942");
@@ -227,10 +228,11 @@ bool hasPieces(const TargetRegisterInfo &Info, const TargetRegisterClass *Class)
 }
 
 void printClasses() {
-  outs() << "# One register class a line, numbered from 0: name, bits, lanes, TSFlags, weight,\n"
-            "# allocation priority, whether allocatable, and the superclasses that LLVM gives to\n"
-            "# sub-registers. Then, for each size of sub-register, a repeating list by offset of two\n"
-            "# classes: the one that LLVM gives that piece, and the tightest that holds it.\n";
+  outs()
+      << "# One register class a line, numbered from 0: name, bits, lanes, TSFlags, weight,\n"
+         "# allocation priority, whether allocatable, and the superclasses that LLVM gives to\n"
+         "# sub-registers. Then, for each size of sub-register, a repeating list by offset of two\n"
+         "# classes: the one that LLVM gives that piece, and the tightest that holds it.\n";
   const Gpu Any("gfx950");
   const TargetRegisterInfo &Info = *Any->getRegisterInfo();
   std::set<const TargetRegisterClass *> Given;
