@@ -142,32 +142,42 @@ fn dwords_of(lanes: Lanes) -> u64 {
 }
 
 impl Walk<'_> {
-    #[inline]
+    #[inline(always)]
     fn open(&mut self, reg: Reg, lanes: Lanes, end: u32) {
         let live = &mut self.live[reg.index()];
+        if live.contains(lanes) {
+            return;
+        }
         let fresh = Lanes(dwords_of(lanes) & !dwords_of(*live));
         *live |= lanes;
-        fresh.bits().for_each(|bit| self.ends[self.dwords.first(reg) + bit as usize / 2] = end);
+        let first = self.dwords.first(reg);
+        fresh.bits().for_each(|bit| self.ends[first + bit as usize / 2] = end);
     }
 
-    #[inline]
+    #[inline(always)]
     fn close(&mut self, reg: Reg, lanes: Lanes, start: u32) {
         let live = &mut self.live[reg.index()];
-        let gone = Lanes(dwords_of(*live) & !dwords_of(*live & !lanes));
+        let mut gone = dwords_of(*live) & !dwords_of(*live & !lanes);
         *live &= !lanes;
-        for dword in gone.bits().map(|bit| bit as u8 / 2) {
-            let end = self.ends[self.dwords.first(reg) + dword as usize];
-            match self.found.last_mut() {
-                Some(last)
-                    if (last.reg, last.start, last.end, last.first + last.count)
-                        == (reg, start, end, dword) =>
-                {
-                    last.count += 1
-                }
-                _ if start < end => {
-                    self.found.push(Segment { reg, start, end, first: dword, count: 1 })
-                }
-                _ => {}
+        let ends = &self.ends[self.dwords.first(reg)..];
+        while gone != 0 {
+            let first = gone.trailing_zeros() as usize / 2;
+            let mut count = 1;
+            gone &= gone - 1;
+            while gone.trailing_zeros() as usize / 2 == first + count
+                && gone != 0
+                && ends[first + count] == ends[first]
+            {
+                (gone, count) = (gone & (gone - 1), count + 1);
+            }
+            if start < ends[first] {
+                self.found.push(Segment {
+                    reg,
+                    start,
+                    end: ends[first],
+                    first: first as u8,
+                    count: count as u8,
+                });
             }
         }
     }

@@ -10,6 +10,8 @@ use super::{Choice, Groups, RematPlan, Rematerializer};
 
 /// The most instructions copied for one value at one place.
 const LONGEST_CHAIN: usize = 8;
+/// The part of a register that each further copied instruction has to be worth.
+const PER_COPY: f64 = 0.1;
 /// Readers this close share a copy: a scheduler can bring them together anyway.
 const NEAR: u32 = 24;
 /// The most peaks that are worked on.
@@ -207,7 +209,16 @@ impl Planner<'_> {
         if groups.iter().any(|&(first, last)| (first..=last).contains(&peak)) {
             return None;
         }
-        let recipe = self.recipe(reg, &groups, peak, sharers, LONGEST_CHAIN)?;
+        let recipe = self.recipe(
+            reg,
+            &groups,
+            peak,
+            sharers,
+            (
+                LONGEST_CHAIN.max(facts.writes(reg).len()),
+                f64::from(function.class(reg).dwords()) + 1.0,
+            ),
+        )?;
         let freed: u8 = ranges
             .of(reg)
             .iter()
@@ -271,14 +282,15 @@ impl Planner<'_> {
         (!groups.is_empty()).then_some((groups, original_stays))
     }
 
-    /// The cheapest way to have `reg` at the head of each group, in at most `room` instructions.
+    /// The cheapest way to have `reg` at the head of each group, in at most `room` instructions and
+    /// for less than `most` registers.
     fn recipe(
         &mut self,
         reg: Reg,
         groups: &[(u32, u32)],
         peak: u32,
         sharers: &FxHashMap<Reg, u32>,
-        room: usize,
+        (room, most): (usize, f64),
     ) -> Option<Recipe> {
         let Rematerializer { function, flow, layout, facts, .. } = self.remat;
         let writes = facts.writes(reg);
@@ -286,8 +298,8 @@ impl Planner<'_> {
             let masked = function.is(layout.insts[write as usize], InstFlags::MASKED);
             groups.iter().all(|group| facts.may_sink(flow, write, group.0, masked))
         };
-        let room = if room == LONGEST_CHAIN { room.max(writes.len()) } else { room };
-        if writes.len() > room || !self.is_pure(reg) || !writes.iter().all(sinks) {
+
+        if writes.len() > room || most <= 0.0 || !self.is_pure(reg) || !writes.iter().all(sinks) {
             return None;
         }
         let mut recipe = Recipe { length: writes.len(), ..Recipe::default() };
@@ -310,13 +322,15 @@ impl Planner<'_> {
             } else {
                 f64::INFINITY
             };
-            // Each copied instruction has to be worth a tenth of a register.
-            let deeper = if price > 0.0 {
-                self.recipe(input.reg, groups, peak, sharers, room - recipe.length)
-            } else {
-                None
-            };
-            match deeper.filter(|deeper| deeper.price + 0.1 * (deeper.length as f64) < price) {
+            let left = most - recipe.price;
+            let deeper = self.recipe(
+                input.reg,
+                groups,
+                peak,
+                sharers,
+                (room - recipe.length, price.min(left) - PER_COPY),
+            );
+            match deeper.filter(|deeper| deeper.price + PER_COPY * (deeper.length as f64) < price) {
                 Some(deeper) => {
                     let fresh: SmallVec<[Reg; 4]> = deeper
                         .chain
@@ -332,6 +346,9 @@ impl Planner<'_> {
                     recipe.inputs.push(input);
                     recipe.price += price;
                 }
+            }
+            if recipe.price >= most {
+                return None;
             }
         }
         recipe.chain.push(reg);

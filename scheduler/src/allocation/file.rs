@@ -1,11 +1,9 @@
 //! Which registers of a file are taken where.
 
-use std::ops::Range;
-
 use wavesched_pressure::Segment;
 
-/// Gaps in a chunk. A long segment is handled a chunk at a time.
-const CHUNK: usize = 16;
+/// Gaps are grouped by eight, and so are the groups, so that a long segment takes few steps.
+const FAN: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Mask<const WORDS: usize>([u64; WORDS]);
@@ -16,17 +14,6 @@ impl<const WORDS: usize> Mask<WORDS> {
     #[inline]
     fn add(&mut self, other: &Self) {
         self.0.iter_mut().zip(other.0).for_each(|(word, other)| *word |= other);
-    }
-
-    /// At most 64 registers from `first` on.
-    #[inline]
-    fn run(first: u32, count: u32) -> Self {
-        let bits = ((1_u128 << count) - 1) << (first % 64);
-        Self(std::array::from_fn(|at| match at.wrapping_sub(first as usize / 64) {
-            0 => bits as u64,
-            1 => (bits >> 64) as u64,
-            _ => 0,
-        }))
     }
 
     /// Moved down by less than 64. What comes in from above counts as taken.
@@ -56,17 +43,38 @@ impl<const WORDS: usize> Mask<WORDS> {
     }
 }
 
+#[derive(Clone, Copy)]
+struct Group<const WORDS: usize> {
+    /// Taken at some gap of the group.
+    somewhere: Mask<WORDS>,
+    /// Taken at every gap, by a segment that is not recorded further down.
+    throughout: Mask<WORDS>,
+}
+
 pub(super) struct File<const WORDS: usize> {
     gaps: Vec<Mask<WORDS>>,
-    /// For each chunk: what is taken anywhere in it, and what is taken all through it.
-    chunks: Vec<(Mask<WORDS>, Mask<WORDS>)>,
+    small: Vec<Group<WORDS>>,
+    large: Vec<Group<WORDS>>,
+}
+
+/// Splits `start..end` into what lies before its whole groups, those groups, and what lies after.
+#[inline]
+fn split(start: usize, end: usize) -> [std::ops::Range<usize>; 3] {
+    let (first, last) = (start.div_ceil(FAN), end / FAN);
+    if first < last {
+        [start..first * FAN, first..last, last * FAN..end]
+    } else {
+        [start..end, 0..0, 0..0]
+    }
 }
 
 impl<const WORDS: usize> File<WORDS> {
     pub(super) fn new(gaps: usize) -> Self {
+        let group = Group { somewhere: Mask::NONE, throughout: Mask::NONE };
         Self {
             gaps: vec![Mask::NONE; gaps],
-            chunks: vec![(Mask::NONE, Mask::NONE); gaps.div_ceil(CHUNK)],
+            small: vec![group; gaps.div_ceil(FAN)],
+            large: vec![group; gaps.div_ceil(FAN * FAN)],
         }
     }
 
@@ -76,23 +84,33 @@ impl<const WORDS: usize> File<WORDS> {
     pub(super) fn blocked(&self, segments: &[Segment], align: u32) -> Mask<WORDS> {
         let mut blocked = Mask::NONE;
         for segment in segments {
-            let mut taken = Mask::NONE;
             let block = |blocked: &mut Mask<WORDS>, taken: &Mask<WORDS>| {
                 for dword in segment.first..segment.first + segment.count {
                     blocked.add(&if dword == 0 { *taken } else { taken.down(dword.into()) });
                 }
             };
-            for (chunk, gaps) in pieces(segment.gaps()) {
-                if gaps.len() < CHUNK {
-                    taken.add(&self.chunks[chunk].1);
-                    self.gaps[gaps].iter().for_each(|gap| taken.add(gap));
-                    continue;
-                }
-                taken.add(&self.chunks[chunk].0);
-                if chunk % 64 == 63 {
-                    block(&mut blocked, &taken);
-                    if blocked.first_free(align).is_none() {
-                        return blocked;
+            let (start, end) = (segment.start as usize, segment.end as usize);
+            let mut taken = Mask::NONE;
+            for gap in [start, end - 1] {
+                taken.add(&self.small[gap / FAN].throughout);
+                taken.add(&self.large[gap / (FAN * FAN)].throughout);
+            }
+            let [head, small, tail] = split(start, end);
+            self.gaps[head].iter().for_each(|gap| taken.add(gap));
+            if !small.is_empty() {
+                self.gaps[tail].iter().for_each(|gap| taken.add(gap));
+                let [head, large, tail] = split(small.start, small.end);
+                self.small[head]
+                    .iter()
+                    .chain(&self.small[tail])
+                    .for_each(|group| taken.add(&group.somewhere));
+                for groups in self.large[large].chunks(64) {
+                    groups.iter().for_each(|group| taken.add(&group.somewhere));
+                    if groups.len() == 64 {
+                        block(&mut blocked, &taken);
+                        if blocked.first_free(align).is_none() {
+                            return blocked;
+                        }
                     }
                 }
             }
@@ -104,22 +122,75 @@ impl<const WORDS: usize> File<WORDS> {
     #[inline]
     pub(super) fn take(&mut self, segments: &[Segment], first: u32) {
         for segment in segments {
-            let mask = Mask::run(first + u32::from(segment.first), segment.count.into());
-            for (chunk, gaps) in pieces(segment.gaps()) {
-                self.chunks[chunk].0.add(&mask);
-                if gaps.len() == CHUNK {
-                    self.chunks[chunk].1.add(&mask);
-                } else {
-                    self.gaps[gaps].iter_mut().for_each(|gap| gap.add(&mask));
-                }
+            let first = first + u32::from(segment.first);
+            let bits = ((1_u128 << segment.count) - 1) << (first % 64);
+            self.take_bits(segment, first as usize / 64, bits as u64);
+            if bits >> 64 != 0 {
+                self.take_bits(segment, first as usize / 64 + 1, (bits >> 64) as u64);
             }
         }
     }
+
+    #[inline]
+    fn take_bits(&mut self, segment: &Segment, word: usize, bits: u64) {
+        if word >= WORDS {
+            return;
+        }
+        let (start, end) = (segment.start as usize, segment.end as usize);
+        for gap in [start, end - 1] {
+            self.small[gap / FAN].somewhere.0[word] |= bits;
+            self.large[gap / (FAN * FAN)].somewhere.0[word] |= bits;
+        }
+        let [head, small, tail] = split(start, end);
+        self.gaps[head].iter_mut().for_each(|gap| gap.0[word] |= bits);
+        if small.is_empty() {
+            return;
+        }
+        self.gaps[tail].iter_mut().for_each(|gap| gap.0[word] |= bits);
+        let fill = |groups: &mut [Group<WORDS>]| {
+            for group in groups {
+                group.somewhere.0[word] |= bits;
+                group.throughout.0[word] |= bits;
+            }
+        };
+        let [head, large, tail] = split(small.start, small.end);
+        fill(&mut self.small[head]);
+        fill(&mut self.small[tail]);
+        fill(&mut self.large[large]);
+    }
 }
 
-#[inline]
-fn pieces(gaps: Range<usize>) -> impl Iterator<Item = (usize, Range<usize>)> {
-    let chunks = gaps.start / CHUNK..gaps.end.div_ceil(CHUNK);
-    chunks
-        .map(move |chunk| (chunk, gaps.start.max(chunk * CHUNK)..gaps.end.min((chunk + 1) * CHUNK)))
+#[cfg(test)]
+mod tests {
+    use wavesched_ir::Reg;
+
+    use super::*;
+
+    #[test]
+    fn a_register_is_blocked_exactly_where_segments_overlap() {
+        let ends =
+            [0, 1, 7, 8, 9, 15, 16, 23, 56, 63, 64, 65, 72, 120, 127, 128, 129, 136, 191, 192, 200];
+        let all = ends.iter().flat_map(|&start| {
+            ends.iter().filter(move |&&end| end > start).map(move |&end| Segment {
+                reg: Reg::new(0),
+                start,
+                end,
+                first: 0,
+                count: 2,
+            })
+        });
+        for placed in all.clone() {
+            let mut file = File::<2>::new(200);
+            file.take(&[placed], 63);
+            for asked in all.clone() {
+                let overlap = placed.start < asked.end && asked.start < placed.end;
+                let blocked = file.blocked(&[asked], 1);
+                assert_eq!(
+                    [61, 62, 64, 65].map(|first| blocked.has(first)),
+                    [false, overlap, overlap, false],
+                    "{placed:?} {asked:?}"
+                );
+            }
+        }
+    }
 }

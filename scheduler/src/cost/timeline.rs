@@ -1,6 +1,6 @@
 //! The cycles of one wave running alone, and of several sharing a SIMD.
 
-use wavesched_ir::{ControlFlow, Dwords, Function, Layout, Queues, Unit};
+use wavesched_ir::{ControlFlow, Dwords, Function, Lanes, Layout, Queues, Unit};
 
 /// The cycles of one wave running alone, weighted by loop depth.
 #[derive(Clone, Copy, Debug, Default)]
@@ -13,6 +13,8 @@ pub struct Timeline {
     pub busy: [f64; Unit::COUNT],
 }
 
+/// Most operands, and worth a short way of their own.
+const ONE_DWORD: Lanes = Lanes::dwords(0, 1);
 const QUEUES: usize = Queues::all().bits().count_ones() as usize;
 
 impl Timeline {
@@ -39,9 +41,13 @@ impl Timeline {
                 let (mut start, mut drains) = (now, timing.drains);
                 for read in operands.iter().filter(|operand| operand.is_read() && timing.issue > 0)
                 {
-                    for (time, queues) in &mut ready[dwords.of(read.reg, read.lanes)] {
+                    let mut wait = |(time, queues): &mut (u32, Queues)| {
                         start = start.max(*time);
                         drains |= std::mem::take(queues);
+                    };
+                    match read.lanes {
+                        ONE_DWORD => wait(&mut ready[dwords.first(read.reg)]),
+                        lanes => ready[dwords.of(read.reg, lanes)].iter_mut().for_each(wait),
                     }
                 }
                 if !drains.is_empty() {
@@ -58,7 +64,10 @@ impl Timeline {
                 }
                 let result = (done, if timing.unordered { timing.joins } else { Queues::empty() });
                 for def in operands.iter().filter(|operand| operand.is_def()) {
-                    ready[dwords.of(def.reg, def.lanes)].fill(result);
+                    match def.lanes {
+                        ONE_DWORD => ready[dwords.first(def.reg)] = result,
+                        lanes => ready[dwords.of(def.reg, lanes)].fill(result),
+                    }
                 }
                 if start > now {
                     stall(position, start - now);

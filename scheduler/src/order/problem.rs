@@ -17,8 +17,8 @@ pub(super) struct Results {
 
 /// How high an order's demand rises against a limit. Lower is better.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(crate) struct Height {
-    pub(crate) peak: Demand,
+pub(super) struct Height {
+    pub(super) peak: Demand,
     /// The sum over all nodes of the vector demand above the limit.
     pub(super) area: i64,
     /// The position of the vector peak.
@@ -91,7 +91,13 @@ impl Problem {
         }
     }
 
-    pub(crate) fn height(&self, order: &[Node], limit: Demand) -> Height {
+    pub(crate) fn peak(&self, order: &[Node]) -> Demand {
+        let mut peak = self.below;
+        self.walk_up(order, |_, _, demand| peak = peak.max(demand));
+        peak
+    }
+
+    pub(super) fn height(&self, order: &[Node], limit: Demand) -> Height {
         let mut height = Height { peak: self.below, area: 0, at: 0 };
         let (mut position, mut worst) = (order.len() as u32, 0);
         self.walk_up(order, |_, _, demand| {

@@ -21,12 +21,7 @@ struct Order {
 
 impl Order {
     fn new(problem: &Problem, nodes: Vec<Node>, source: Arc<str>) -> Self {
-        Self {
-            peak: problem.height(&nodes, Demand::ZERO).peak,
-            stalls: problem.stalls(&nodes),
-            nodes,
-            source,
-        }
+        Self { peak: problem.peak(&nodes), stalls: problem.stalls(&nodes), nodes, source }
     }
 
     /// Lower is better: least over the limit, then least stalling.
