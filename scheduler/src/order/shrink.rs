@@ -87,7 +87,7 @@ pub(crate) fn shrink(
     let input: Vec<Node> = problem.dag.nodes().collect();
     let whole = 0..input.len() as u32;
     let recipes = match effort {
-        Effort::Fast => 3,
+        Effort::Fast => 2,
         Effort::Default => 5,
         Effort::Max => RECIPES.len(),
     };

@@ -141,7 +141,9 @@ impl<'a> Planner<'a> {
             // leaves nothing for the plain version to win.
             if self.versions[version].has_slack(reached, 0) {
                 let met = self.descend(version, reached, tuning);
-                self.recompute(version, met.map_or(0, |met| met + 1), tuning)?;
+                if effort > Effort::Fast {
+                    self.recompute(version, met.map_or(0, |met| met + 1), tuning)?;
+                }
             } else {
                 self.recompute(version, reached, tuning)?;
                 self.descend(version, reached, tuning);

@@ -10,7 +10,7 @@ use wavesched_pressure::{Pressure, PressureTarget};
 
 use super::tuning::Tuning;
 use super::{Planner, finish};
-use crate::{Error, Strategy};
+use crate::{Effort, Error, Strategy};
 
 impl Planner<'_> {
     /// Starts from version `from`, and aims at `least` waves or more.
@@ -87,7 +87,7 @@ impl Planner<'_> {
             if plan.values() > 0 && pays && best.as_ref().is_none_or(|(_, _, best)| score < *best) {
                 best = Some((plan, waves, score));
             }
-            if !reaches {
+            if !reaches || self.scheduler.options.effort == Effort::Fast {
                 break;
             }
         }

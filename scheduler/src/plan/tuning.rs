@@ -39,11 +39,11 @@ const DEFAULT: Tuning = Tuning {
 };
 
 const FAST: Tuning = Tuning {
-    margin: 3,
+    margin: 4,
     levels: 1,
-    rounds: 2,
+    rounds: 1,
     packings: 0,
-    negligible: 0.002,
+    negligible: 0.004,
     styles: &[style(false, true, 4)],
     ..DEFAULT
 };
