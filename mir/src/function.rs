@@ -124,7 +124,7 @@ impl<'a> MirFunction<'a> {
         &self.unknown_opcodes
     }
 
-    fn statement(&self, inst: Inst) -> Statement {
+    pub(crate) fn statement(&self, inst: Inst) -> Statement {
         let mut statement = Statement::default();
         let mut cursor = Cursor::new(self.source.text, self.insts[inst.index()].code);
         statement.lex(&mut cursor).expect("the reader has lexed this text");

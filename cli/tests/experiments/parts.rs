@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::KERNELS;
-use crate::support::{Folder, Run, assert_contains, copier};
+use crate::support::{Folder, Run, assert_contains, copier, data};
 
 /// A loop that overwrites a value it has read, with a half-dead pair, a stack slot, a global and a
 /// bundle. `%kept` only passes through it.
@@ -65,6 +65,11 @@ fn for_each_extract(check: impl Fn(&Folder, &Value)) {
     }
 }
 
+fn verify(folder: &Folder) {
+    let flags = ["-run-pass=machine-scheduler", "-verify-machineinstrs", "part.mir", "-o", "-"];
+    Run::of(&mut folder.command("llc-22", &flags)).succeeds();
+}
+
 #[test]
 fn regions_have_their_size_depth_and_pressure() {
     let rows = regions(&with_loop(), "k.mir --region 1");
@@ -111,10 +116,31 @@ fn an_extract_is_one_region_with_the_same_pressure_and_dependences() {
 #[test]
 #[ignore = "needs llc-22"]
 fn llc_verifies_each_extract() {
-    for_each_extract(|folder, _| {
-        let flags = ["-run-pass=machine-scheduler", "-verify-machineinstrs", "part.mir", "-o", "-"];
-        Run::of(&mut folder.command("llc-22", &flags)).succeeds();
-    });
+    for_each_extract(|folder, _| verify(folder));
+}
+
+#[test]
+#[ignore = "needs llc-22"]
+fn the_regions_around_a_call_get_whole_call_frames() {
+    let folder = Folder::new();
+    folder
+        .run(&[&data("call.ll"), "--emit", "mir", "--strategy", "source", "-o", "k.mir"])
+        .succeeds();
+    let mut frames = 0;
+    for function in folder.json("regions k.mir")["functions"].as_array().unwrap() {
+        for region in 0..function["regions"].as_array().unwrap().len() {
+            let name = function["name"].as_str().unwrap();
+            folder
+                .subcommand(&format!(
+                    "extract k.mir --function {name} --region {region} -o part.mir"
+                ))
+                .succeeds();
+            assert_eq!(regions(&folder, "part.mir").len(), 1);
+            verify(&folder);
+            frames += usize::from(folder.read("part.mir").contains("ADJCALLSTACKUP"));
+        }
+    }
+    assert!(frames >= 2);
 }
 
 #[test]
@@ -133,10 +159,11 @@ fn a_choice_of_function_or_region_is_asked_for() {
 fn the_graph_has_kinds_latencies_and_the_critical_path() {
     let dot = with_loop().subcommand("dag k.mir --region 1").succeeds().out;
     let edge = |ends: &str| dot.lines().find(|line| line.contains(ends)).unwrap();
-    // Both ways to the load take as long, and the first is marked.
-    assert_contains(edge("n0 -> n3"), &["anti 4", "dashed", "penwidth"]);
-    assert_contains(edge("n1 -> n3"), &["data 4", "solid"]);
-    assert_eq!(dot.matches("penwidth").count(), 3, "two nodes and one edge: {dot}");
+    assert_contains(edge("n0 -> n2"), &["data 4", "solid", "penwidth"]);
+    assert_contains(edge("n2 -> n3"), &["barrier 4", "dotted", "penwidth"]);
+    assert_contains(edge("n0 -> n3"), &["anti 4", "dashed"]);
+    assert_eq!(dot.matches("penwidth").count(), 5, "three nodes and two edges: {dot}");
+    assert_contains(&dot, &["latency 64", "takes 72 modelled cycles"]);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Writes one region as a MIR file of its own.
 
 mod code;
+mod frames;
 mod symbols;
 
 use std::fmt::{self, Write};
@@ -33,13 +34,14 @@ impl MirFunction<'_> {
         region.code(&self.function).for_each(|inst| code.instruction(inst));
         code.boundary(live_out, false);
         let mut file = String::new();
-        self.write_extract(&code, options, &mut file).expect("a string takes any text");
+        self.write_extract(&code, region, options, &mut file).expect("a string takes any text");
         file
     }
 
     fn write_extract(
         &self,
         code: &Code<'_>,
+        region: &Region,
         options: &TargetOptions,
         out: &mut String,
     ) -> fmt::Result {
@@ -71,6 +73,10 @@ impl MirFunction<'_> {
         let document = &self.document;
         writeln!(out, "...\n---\nname: {}\ntracksRegLiveness: true", document.name)?;
         writeln!(out, "noPhis: true\nisSSA: false\nnoVRegs: false")?;
+        let frame_ends = frames::missing_ends(self, region);
+        if frame_ends.is_some() {
+            writeln!(out, "frameInfo: {{ adjustsStack: true }}")?;
+        }
         write_slots("fixedStack", document.fixed_stack, out)?;
         write_slots("stack", document.stack, out)?;
         write_field("machineMetadataNodes", document.metadata, out)?;
@@ -79,7 +85,8 @@ impl MirFunction<'_> {
         if !code.physical_inputs.is_empty() {
             writeln!(out, "    liveins: {}", code.physical_inputs.join(", "))?;
         }
-        writeln!(out, "{}    S_ENDPGM 0\n...", code.text)
+        let [open, close] = frame_ends.unwrap_or_default();
+        writeln!(out, "{open}{}{close}    S_ENDPGM 0\n...", code.text)
     }
 }
 

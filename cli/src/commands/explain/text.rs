@@ -71,8 +71,8 @@ impl Explanation<'_> {
             Registers::Scalar => ("SGPR", &machine.scalar),
         };
         let (order, other, figures) = match self.scheduled {
-            false => ("as written", "the new order", self.outcome.before),
-            true => ("once scheduled", "the file's order", self.outcome.after),
+            false => ("as written", "Once scheduled", self.outcome.before),
+            true => ("once scheduled", "As written", self.outcome.after),
         };
         let (block, depth) = (parsed.block_label(summary.region.block), summary.loop_depth);
         let source =
@@ -88,8 +88,8 @@ impl Explanation<'_> {
             "  {:4}  more are forced by its dependences: no order goes below {least}",
             least - through
         )?;
-        let (rest, other_peak) = (occupied.saturating_sub(least), self.other_peak);
-        writeln!(out, "  {rest:4}  at most are up to the order; {other} peaks at {other_peak}")?;
+        let rest = occupied.saturating_sub(least);
+        writeln!(out, "  {rest:4}  could go with a better order, at most")?;
         if live > occupied {
             writeln!(
                 out,
@@ -103,7 +103,13 @@ impl Explanation<'_> {
         } else if next <= machine.waves.ceiling && least + file.overhead > file.step_at(next) {
             writeln!(out, "  Reordering alone cannot reach {next} waves.")?;
         }
-        writeln!(out)
+        let recomputed = match self.outcome.rematerialized as u32 {
+            values @ 1.. if !self.scheduled => {
+                format!(", with {} sunk or recomputed", verdict::counted(values, "value"))
+            }
+            _ => String::new(),
+        };
+        writeln!(out, "  {other}, the peak is {}{recomputed}.\n", self.other_peak)
     }
 
     fn values(&self, peak: &Peak) -> Table {
