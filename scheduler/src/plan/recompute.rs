@@ -28,13 +28,24 @@ impl Planner<'_> {
         if !allowed || least > self.most {
             return Ok(());
         }
-        let Some((edited, values, waves)) = self.recomputed(from, least, tuning.slack) else {
-            return Ok(());
-        };
-        let version = self.add_version(Cow::Owned(edited), tuning, waves)?;
-        self.versions[version].rematerialized = values;
-        let reached = self.versions[version].reach(waves);
-        self.descend(version, reached, Tuning { levels: tuning.levels.div_ceil(3), ..tuning });
+        let mut slack = tuning.slack + self.versions[from].holes;
+        for _ in 0..tuning.rounds.min(2) {
+            let Some((edited, values, waves)) = self.recomputed(from, least, slack) else { break };
+            let version = self.add_version(Cow::Owned(edited), tuning, waves)?;
+            self.versions[version].rematerialized = values;
+            let reached = self.versions[version].reach(waves);
+            let met = self.descend(
+                version,
+                reached,
+                Tuning { levels: tuning.levels.div_ceil(3), ..tuning },
+            );
+            // Only gaps stood in the way, so a few more values may clear it.
+            let search = &self.versions[version];
+            if met >= Some(waves) || !search.has_slack(waves, 0) {
+                break;
+            }
+            slack = slack.max(search.holes) + 2 * tuning.slack;
+        }
         Ok(())
     }
 
@@ -50,7 +61,7 @@ impl Planner<'_> {
         if !self.race.has_room(self.before, &timeline, self.most) {
             return None;
         }
-        let slack = slack + search.holes;
+
         let spills = least <= search.fewest_waves();
         let lean = search.lean(search.limit(least));
         let stage = &search.stage;
