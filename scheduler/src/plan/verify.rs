@@ -15,7 +15,7 @@ impl Planner<'_> {
         let (finalists, retries) = match effort {
             Effort::Fast => (2, 1),
             Effort::Default => (5, 2),
-            Effort::Max => (60, 3),
+            Effort::Max => (40, 3),
         };
         let mut judged: Vec<Candidate> = Vec::new();
         let mut tuning = Tuning::of(effort)[0];
