@@ -8,6 +8,7 @@ mod hints;
 mod interpreter;
 mod liveness;
 mod naive;
+mod plan;
 mod schedules;
 
 use proptest::test_runner::{Config, RngSeed};

@@ -146,3 +146,30 @@ fn faults_in_ir_are_named_and_leave_no_output() {
     folder.run(&["k.ll", "-o", "k.s", "--mcpu", "gfx90a"]).succeeds();
     assert_contains(&folder.read("k.s"), &["amdhsa--gfx90a"]);
 }
+
+#[test]
+#[ignore = "needs llc-22"]
+fn the_forecast_has_the_waves_of_llc_and_they_are_no_fewer_than_llvms() {
+    let folder = Folder::new();
+    for name in ["conv-gfx906", "fft-gfx90a", "gemm-gfx942", "keccak-gfx1030", "nbody-gfx1100"] {
+        let input = kernel(&format!("{name}.mir"));
+        let words = [&input, "--objective", "occupancy", "-o", "k.s", "--json"];
+        let function = folder.run(&words).functions()[0].take();
+        let [ours, llvm] = ["wavesched", "llvm"].map(|row| &function["compiled"][row]);
+        assert_eq!(function["after"]["waves"], ours["waves"], "{name}");
+        assert!(ours["waves"].as_u64() >= llvm["waves"].as_u64(), "{name}");
+        assert!(ours["spilled_vgprs"].as_u64() <= llvm["spilled_vgprs"].as_u64(), "{name}");
+    }
+}
+
+#[test]
+#[ignore = "needs llc-22"]
+fn with_llc_the_result_has_the_figures_of_its_assembly() {
+    let input = kernel("keccak-gfx1030.mir");
+    let run = Folder::new().run(&[&input, "--with-llc", "-o", "k.s", "--json"]);
+    assert_contains(&run.out, &["\"measured\": true"]);
+    let function = run.functions()[0].take();
+    for figure in ["waves", "vgprs", "spilled_vgprs"] {
+        assert_eq!(function["after"][figure], function["compiled"]["wavesched"][figure]);
+    }
+}

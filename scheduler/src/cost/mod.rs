@@ -34,6 +34,8 @@ pub struct Figures {
     pub spilled_sgprs: u32,
     /// Modelled cycles of a SIMD for each wave that it finishes.
     pub cycles: f64,
+    /// Whether a real allocator gave these figures. The cycles are modelled all the same.
+    pub measured: bool,
 }
 
 impl Figures {
@@ -57,6 +59,7 @@ impl Figures {
             parked_vgprs: spills.parked,
             spilled_sgprs: spills.scalars,
             cycles: spills.added_to(machine, timeline).cycles(waves),
+            measured: false,
         }
     }
 }

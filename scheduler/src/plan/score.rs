@@ -99,6 +99,11 @@ impl<'a> Race<'a> {
             || self.best.as_ref().is_none_or(|best| self.prospect(like, timeline, waves) < best.0)
     }
 
+    /// Forgets the leader, whose forecast has been overtaken by a measurement.
+    pub(super) fn restart(&mut self) {
+        self.best = None;
+    }
+
     pub(super) fn keeps_all(&self) -> bool {
         self.field.is_some()
     }

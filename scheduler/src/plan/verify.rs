@@ -5,86 +5,108 @@ use tracing::debug;
 use super::score::Candidate;
 use super::tuning::Tuning;
 use super::{Planner, finish};
-use crate::{Allocator, Effort, Error, Finalist};
+use crate::{Allocator, Effort, Error, Figures, Finalist, Strategy};
+
+/// A candidate, whose own figures are the forecast, and what the allocator made of it.
+type Judged = (Candidate, Figures);
 
 impl Planner<'_> {
-    /// The best candidate by what `allocator` finds. Where the most promising forecast turns out
-    /// wrong, that wave count is tried again with a tighter cap.
+    /// The best candidate by what `allocator` finds. Where a forecast that would have won turns out
+    /// wrong, its wave count is tried again with a tighter cap.
     pub(super) fn verify(&mut self, allocator: &mut dyn Allocator) -> Result<Candidate, Error> {
-        let effort = self.scheduler.options.effort;
-        let (finalists, retries) = match effort {
+        let options = &self.scheduler.options;
+        let (count, retries) = match options.effort {
             Effort::Fast => (2, 1),
             Effort::Default => (5, 2),
             Effort::Max => (40, 3),
         };
-        let mut judged: Vec<Candidate> = Vec::new();
-        let mut tuning = Tuning::of(effort)[0];
-        for retry in 0..=retries {
-            let field =
-                self.finalists(&judged, if retry == 0 { finalists } else { finalists.div_ceil(6) });
-            let functions: Vec<_> = field
-                .iter()
-                .map(|entry| {
-                    finish::commit(&self.versions[entry.version].stage, &entry.arrangement)
-                })
-                .collect();
-            let offered = field.iter().zip(&functions).map(|(entry, function)| Finalist {
-                function,
-                preferred: &entry.arrangement.preferred,
-                forecast: entry.figures,
-            });
-            let measured =
-                allocator.measure(&offered.collect::<Vec<_>>()).map_err(Error::Allocator)?;
-            let mut missed = None;
-            for (entry, figures) in field.into_iter().zip(measured) {
-                let forecast = entry.figures;
-                debug!(
-                    forecast.waves,
-                    figures.waves,
-                    forecast.spilled_vgprs,
-                    figures.spilled_vgprs,
-                    figures.cycles,
-                    "finalist"
-                );
-                if figures.waves < forecast.waves || figures.spilled_vgprs > forecast.spilled_vgprs
-                {
-                    missed = missed.or(Some((entry.version, forecast)));
-                }
-                judged.push(Candidate { figures, ..entry });
-            }
-            let Some((version, forecast)) = missed.filter(|_| retry < retries) else { break };
-            let promised = self.scheduler.score(&crate::Figures { cycles: 1.0, ..forecast });
-            if judged.iter().any(|entry| {
-                self.scheduler.score(&crate::Figures { cycles: 1.0, ..entry.figures }) <= promised
-            }) {
-                break;
-            }
+        let plans = matches!(options.strategy, Strategy::Auto | Strategy::MaxOccupancy);
+        let mut tuning = Tuning::of(options.effort)[0];
+        let field = self.finalists(&[], count);
+        let mut judged = self.measure(allocator, field)?;
+        for _ in (0..retries).filter(|_| plans) {
+            let Some((version, waves)) = self.broken_promise(&judged) else { break };
             tuning.margin = 2 * tuning.margin + 3;
-            self.versions[version].attempt(forecast.waves, tuning, version, &mut self.race);
+            self.race.restart();
+            self.versions[version].attempt(waves, tuning, version, &mut self.race);
+            let field = self.finalists(&judged, count.div_ceil(6));
+            judged.extend(self.measure(allocator, field)?);
         }
-        let best = judged.into_iter().min_by(|a, b| {
-            self.scheduler.score(&a.figures).total_cmp(&self.scheduler.score(&b.figures))
+        let (best, figures) = self.best(&judged);
+        Ok(Candidate { figures: *figures, ..best.clone() })
+    }
+
+    fn best<'j>(&self, judged: &'j [Judged]) -> &'j Judged {
+        let score = |entry: &Judged| self.scheduler.score(&entry.1);
+        judged
+            .iter()
+            .min_by(|a, b| score(a).total_cmp(&score(b)))
+            .expect("every plan enters a candidate")
+    }
+
+    /// The version and wave count of the first finalist that took more registers than forecast, and
+    /// would have won otherwise.
+    fn broken_promise(&self, judged: &[Judged]) -> Option<(usize, u32)> {
+        let (best, found) = self.best(judged);
+        let scale = found.cycles / best.figures.cycles;
+        let broken = judged.iter().find(|(Candidate { figures: forecast, .. }, figures)| {
+            let promised = Figures { cycles: forecast.cycles * scale, ..*forecast };
+            (figures.waves < forecast.waves || figures.spilled_vgprs > forecast.spilled_vgprs)
+                && self.scheduler.score(&promised) < self.scheduler.score(found)
         });
-        Ok(best.unwrap_or_else(|| self.race.take_best()))
+        broken.map(|(entry, _)| (entry.version, entry.figures.waves))
+    }
+
+    fn measure(
+        &self,
+        allocator: &mut dyn Allocator,
+        field: Vec<Candidate>,
+    ) -> Result<Vec<Judged>, Error> {
+        let commit = |entry: &Candidate| {
+            finish::commit(&self.versions[entry.version].stage, &entry.arrangement)
+        };
+        let functions: Vec<_> = field.iter().map(commit).collect();
+        let finalists = field.iter().zip(&functions).map(|(entry, function)| Finalist {
+            function,
+            preferred: &entry.arrangement.preferred,
+            forecast: entry.figures,
+        });
+        let measured =
+            allocator.measure(&finalists.collect::<Vec<_>>()).map_err(Error::Allocator)?;
+        if measured.len() != field.len() {
+            return Err(Error::Allocator("the allocator did not measure each finalist".to_owned()));
+        }
+        for (Candidate { figures: forecast, .. }, found) in field.iter().zip(&measured) {
+            debug!(
+                forecast.waves,
+                found.waves, forecast.spilled_vgprs, found.spilled_vgprs, found.cycles, "finalist"
+            );
+        }
+        Ok(field
+            .into_iter()
+            .zip(measured.into_iter().map(|found| Figures { measured: true, ..found }))
+            .collect())
     }
 
     /// The `count` most promising candidates that differ from each other and from those `judged`.
-    fn finalists(&mut self, judged: &[Candidate], count: usize) -> Vec<Candidate> {
+    fn finalists(&mut self, judged: &[Judged], count: usize) -> Vec<Candidate> {
         let mut field = self.race.take_field();
         field.sort_by(|a, b| {
             self.scheduler.score(&a.figures).total_cmp(&self.scheduler.score(&b.figures))
         });
         let mut chosen: Vec<Candidate> = Vec::new();
-        // Hints also move the registers that later passes see, so every other schedule runs without.
         for (index, mut entry) in field.into_iter().enumerate() {
+            // Hints also move the registers that later passes see, so every other one runs without.
             if index % 2 == 1 {
                 entry.arrangement.preferred.clear();
             }
-            let same = |other: &Candidate| {
-                (&other.arrangement.layout, &other.arrangement.preferred)
-                    == (&entry.arrangement.layout, &entry.arrangement.preferred)
-            };
-            if chosen.len() < count && !judged.iter().chain(&chosen).any(same) {
+            let mut earlier =
+                judged.iter().map(|pair| &pair.0).chain(&chosen).map(|other| &other.arrangement);
+            let ours = &entry.arrangement;
+            if chosen.len() < count
+                && !earlier
+                    .any(|other| other.layout == ours.layout && other.preferred == ours.preferred)
+            {
                 chosen.push(entry);
             }
         }

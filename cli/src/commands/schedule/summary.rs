@@ -154,6 +154,7 @@ pub fn figures_json(figures: &Figures) -> Value {
         "spilled_vgprs": figures.spilled_vgprs,
         "spilled_sgprs": figures.spilled_sgprs,
         "cycles": whole(figures.cycles),
+        "measured": figures.measured,
     })
 }
 
@@ -174,7 +175,12 @@ pub fn table(files: &[FileSummary], out: &mut dyn Write) -> io::Result<()> {
         file.functions.iter().flatten().try_for_each(|function| function.print(&file.name, out))?;
     }
     let functions = || files.iter().flat_map(|file| file.functions.iter().flatten());
-    if functions().next().is_some() {
+    if functions().any(|function| function.after.measured) {
+        writeln!(
+            out,
+            "Before is a forecast, and after is from llc. Cycles are modelled, not timed."
+        )?;
+    } else if functions().next().is_some() {
         writeln!(out, "Before and after are forecasts, and cycles are modelled, not timed.")?;
     }
     if functions().any(|function| function.compiled.is_some()) {

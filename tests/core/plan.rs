@@ -1,0 +1,159 @@
+//! The choices of the function-wide plan, on a machine small enough to work out by hand.
+
+use wavesched::ir::{
+    Bank, Function, FunctionBuilder, InstFlags, Lanes, Machine, OperandFlags, Reg, RegClass,
+    RegisterFile, Timing, Unit,
+};
+use wavesched::scheduler::{Allocator, Error, Finalist};
+use wavesched::{Effort, Figures, Objective, Options, Outcome, Reason, Scheduler, Strategy};
+
+const ALU: Timing = Timing::alu(Unit::Vector, 1, 1);
+const LOAD: Timing = Timing::memory(1, 400);
+const DWORD: RegClass = RegClass::new(Bank::Vector, 1);
+
+/// 64 registers: 16 give four waves, 21 three, 32 two.
+fn machine(budget: u32) -> Machine {
+    let vector = RegisterFile { first_unit: Some(0), ..RegisterFile::shared(64, budget, 4) };
+    Machine::new("small", RegisterFile::shared(400, 100, 4), vector, LOAD)
+}
+
+fn run(function: &Function, options: Options) -> Outcome {
+    Scheduler::new(options).run(function).unwrap()
+}
+
+/// Sums `count` loads one at a time, and then works for `work` cycles on the sum.
+fn sum_of_loads(count: usize, work: usize) -> Function {
+    let mut code = FunctionBuilder::new(machine(64));
+    let sum = code.reg(DWORD);
+    code.inst(ALU).def(sum).push();
+    for _ in 0..count {
+        let value = code.reg(DWORD);
+        code.inst(LOAD).def(value).loads().push();
+        code.inst(ALU).def(sum).read(sum).read(value).push();
+    }
+    (0..work).for_each(|_| _ = code.inst(ALU).def(sum).read(sum).push());
+    code.inst(ALU).read(sum).stores().push();
+    code.finish().unwrap()
+}
+
+#[test]
+fn loads_fill_the_registers_that_cost_no_wave() {
+    let outcome = run(&sum_of_loads(12, 0), Options::default());
+    assert_eq!((outcome.before.vgprs, outcome.after.vgprs, outcome.after.waves), (2, 13, 4));
+    assert!(outcome.after.cycles < outcome.before.cycles / 10.0);
+    assert_eq!(outcome.reason, Reason::FewerCycles);
+}
+
+#[test]
+fn a_wave_goes_for_a_clear_gain_unless_occupancy_is_the_objective() {
+    // Eighteen loads take two round trips at four waves, and one at three.
+    let waves = |work, objective| {
+        run(&sum_of_loads(18, work), Options { objective, ..Options::default() }).after.waves
+    };
+    assert_eq!(waves(0, Objective::Throughput), 3);
+    assert_eq!(waves(0, Objective::Occupancy), 4);
+    assert_eq!(waves(2000, Objective::Throughput), 4);
+}
+
+#[test]
+fn a_wave_count_that_is_asked_for_comes_before_cycles() {
+    let outcome = run(&sum_of_loads(18, 0), Options { waves: Some(4), ..Options::default() });
+    assert_eq!((outcome.after.waves, outcome.obstacle), (4, None));
+}
+
+/// Twenty offsets from one base, made by chains of two and each read twice in a later block.
+fn offsets(budget: u32) -> Function {
+    let mut code = FunctionBuilder::new(machine(budget));
+    let (first, base) = (code.block(), code.reg(DWORD));
+    code.inst(LOAD).def(base).loads().push();
+    let offset = |_| {
+        let (scaled, offset) = (code.reg(DWORD), code.reg(DWORD));
+        code.inst(ALU).def(scaled).read(base).flags(InstFlags::PURE).push();
+        code.inst(ALU).def(offset).read(scaled).flags(InstFlags::PURE).push();
+        offset
+    };
+    let offsets: Vec<Reg> = (0..20).map(offset).collect();
+    let second = code.block();
+    code.edge(first, second);
+    for offset in offsets.into_iter().flat_map(|offset| [offset; 2]) {
+        code.inst(ALU).read(offset).stores().push();
+    }
+    code.finish().unwrap()
+}
+
+#[test]
+fn chains_with_several_readers_sink_to_end_spills() {
+    let outcome = run(&offsets(16), Options::default());
+    assert_eq!((outcome.before.spilled_vgprs, outcome.after.spilled_vgprs), (4, 0));
+    let function = &outcome.function;
+    let instructions: usize = function.blocks().map(|block| function.insts(block).len()).sum();
+    assert_eq!(instructions, 81, "sinking adds no instruction");
+    let plain = run(&offsets(16), Options { rematerialize: false, ..Options::default() });
+    assert_eq!((plain.after.spilled_vgprs, plain.rematerialized), (4, 0));
+}
+
+#[test]
+fn values_sink_to_gain_a_wave() {
+    let outcome = run(&offsets(64), Options::default());
+    assert_eq!(
+        (outcome.before.waves, outcome.after.waves, outcome.reason),
+        (3, 4, Reason::MoreWaves)
+    );
+}
+
+#[test]
+fn the_forecast_counts_the_gaps_that_aligned_tuples_leave() {
+    let mut code = FunctionBuilder::new(machine(64));
+    let pairs = [(); 6].map(|()| code.reg(RegClass { align: 2, ..RegClass::new(Bank::Vector, 2) }));
+    pairs.iter().for_each(|&pair| _ = code.inst(ALU).def(pair).push());
+    for pair in pairs {
+        code.inst(ALU).operand(pair, Lanes::dwords(0, 1), OperandFlags::empty()).push();
+    }
+    let options = Options { strategy: Strategy::Source, ..Options::default() };
+    assert_eq!(run(&code.finish().unwrap(), options).after.vgprs, 12, "seven are live at most");
+}
+
+#[test]
+fn hints_come_only_near_a_limit() {
+    let hinted = |loads| !run(&sum_of_loads(loads, 0), Options::default()).preferred.is_empty();
+    assert_eq!([hinted(4), hinted(12)], [false, true]);
+}
+
+/// Takes this many registers more than forecast.
+struct Wasteful(u32);
+
+impl Allocator for Wasteful {
+    fn measure(&mut self, finalists: &[Finalist<'_>]) -> Result<Vec<Figures>, String> {
+        let measure = |finalist: &Finalist<'_>| {
+            let mut figures = finalist.forecast;
+            figures.vgprs += self.0;
+            figures.waves = finalist.function.machine().occupancy(0, figures.vgprs).0;
+            figures.cycles *= f64::from(finalist.forecast.waves) / f64::from(figures.waves);
+            figures
+        };
+        Ok(finalists.iter().map(measure).collect())
+    }
+}
+
+#[test]
+fn the_cap_tightens_when_the_allocator_takes_more_than_forecast() {
+    let options = Options { objective: Objective::Occupancy, ..Options::default() };
+    let outcome = Scheduler::new(options).run_with(&sum_of_loads(40, 0), &mut Wasteful(5)).unwrap();
+    assert_eq!(outcome.after.waves, 4);
+    assert!(outcome.after.cycles < outcome.before.cycles / 4.0, "it is not the input order");
+}
+
+#[test]
+fn an_allocator_that_fails_or_answers_short_is_an_error() {
+    struct Answers(Result<Vec<Figures>, String>);
+    impl Allocator for Answers {
+        fn measure(&mut self, _: &[Finalist<'_>]) -> Result<Vec<Figures>, String> {
+            self.0.clone()
+        }
+    }
+    let scheduler = Scheduler::new(Options { effort: Effort::Fast, ..Options::default() });
+    for answer in [Err("no llc".to_owned()), Ok(Vec::new())] {
+        let result = scheduler.run_with(&sum_of_loads(4, 0), &mut Answers(answer));
+        assert!(matches!(result, Err(Error::Allocator(_))), "{result:?}");
+    }
+}
