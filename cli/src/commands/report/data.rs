@@ -123,14 +123,7 @@ impl Order<'_> {
             next.map_or(self.rows.len(), |&(_, row)| row)
         };
         let value = |value: &PeakValue| {
-            let is_here = |segment: &&Segment| {
-                Lanes::dwords(segment.first.into(), segment.count.into()).overlaps(value.lanes)
-                    && segment.start as usize <= peak.position + 1
-                    && segment.end as usize > peak.position
-            };
-            let gaps = ranges.of(value.reg).iter().filter(is_here).map(Segment::gaps);
-            let whole = gaps.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
-            let gaps = whole.unwrap_or(peak.position + 1..peak.position + 1);
+            let gaps = life(ranges.of(value.reg), value.lanes, peak.position);
             json!({
                 "name": groups::value_name(self.parsed, code, value),
                 "size": value.dwords,
@@ -148,4 +141,20 @@ impl Order<'_> {
             "values": peak.values.iter().map(value).collect::<Value>(),
         }))
     }
+}
+
+/// The gaps around `position` over which `lanes` are live without a break, updates in place included.
+fn life(segments: &[Segment], lanes: Lanes, position: usize) -> Range<usize> {
+    let holds = |segment: &&Segment| {
+        Lanes::dwords(segment.first.into(), segment.count.into()).overlaps(lanes)
+    };
+    let mut life = 0..0;
+    for gaps in segments.iter().filter(holds).map(Segment::gaps) {
+        if gaps.start <= life.end {
+            life.end = life.end.max(gaps.end);
+        } else if gaps.start <= position + 1 {
+            life = gaps;
+        }
+    }
+    life
 }

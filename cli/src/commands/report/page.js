@@ -72,7 +72,7 @@ function backdrop({ canvas, box, width, height, most, x, y }) {
     const [left, size] = [x(start), x(end) - x(start)];
     pen.fillStyle = loop;
     if (depth > 0) pen.fillRect(left, TOP, size, height);
-    if (size < 12 || left < free) continue;
+    if (size < 36 || left < free) continue;
     pen.fillStyle = quiet;
     pen.fillRect(left, y(0), 1, 5);
     pen.fillText(label, left + 3, y(0) + 13);
