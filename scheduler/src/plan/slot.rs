@@ -10,6 +10,9 @@ use super::stage::Stage;
 use crate::order::{Demand, Hiding, Problem, Progress, hide, least_pressure, shrink};
 use crate::{CustomStrategy, Effort, Error};
 
+/// Free registers that are more than loads in flight can use at the estimated latency.
+const PLENTY: i32 = 64;
+
 /// An order of one region, and what is known of it whatever the limit.
 #[derive(Clone)]
 struct Order {
@@ -221,6 +224,9 @@ impl Slot {
             if leader.stalls <= enough {
                 break;
             }
+            // Registers that nothing else wants might as well cover a slower answer.
+            let has_plenty = from.peak.vectors_over(limit.lowered(0, PLENTY)) <= 0;
+            let style = Hiding { caution: style.caution * if has_plenty { 2 } else { 1 }, ..style };
             let rival = Order::new(
                 problem,
                 hide(problem, &from.nodes, limit, style),
