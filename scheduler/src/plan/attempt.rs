@@ -8,6 +8,9 @@ use crate::allocation::Goal;
 
 /// Other packings seldom win back more registers than this.
 const STEERABLE: u32 = 8;
+/// A near miss that costs this factor in cycles is rare, and worth this many packings.
+const HIGH_STAKES: f64 = 1.05;
+const MOST_PACKINGS: u32 = 24;
 
 pub(super) struct Attempt {
     /// Whether the count was reached with every value in its own bank.
@@ -110,10 +113,14 @@ impl Search<'_> {
                 );
             }
         } else if let Some((_, arrangement)) = nearest.filter(|_| tuning.packings > 0) {
-            let (timeline, goal) = (
-                self.stage.timeline(&arrangement.layout).0,
-                Goal { packings: tuning.packings, ..goal },
-            );
+            let timeline = self.stage.timeline(&arrangement.layout).0;
+            let much_at_stake = race
+                .leading()
+                .is_some_and(|leading| leading.cycles > HIGH_STAKES * timeline.cycles(waves));
+            let goal = Goal {
+                packings: tuning.packings.max(if much_at_stake { MOST_PACKINGS } else { 0 }),
+                ..goal
+            };
             if race.leading().is_none_or(|leading| race.has_room(leading, &timeline, waves)) {
                 let forecast = self.stage.forecast(&arrangement.layout, timeline, Some(goal));
                 enter(race, &arrangement, &forecast);
