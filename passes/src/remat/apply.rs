@@ -34,13 +34,10 @@ pub(super) fn apply(remat: &Rematerializer<'_>, plan: &RematPlan, function: &mut
                 before.entry(inst_at(first)).or_default().push(copy);
             }
             let name = names[names.len() - 1];
-            renames.extend(
-                facts
-                    .reads(name.0)
-                    .iter()
-                    .filter(|read| (first..=last).contains(read))
-                    .map(|&read| (inst_at(read), name)),
-            );
+            let reads = facts.reads(name.0);
+            let from_first = reads[reads.partition_point(|&read| read < first)..].iter();
+            let group = from_first.take_while(|&&read| read <= last);
+            renames.extend(group.map(|&read| (inst_at(read), name)));
             blocks.push(facts.place(first).block);
         }
     }

@@ -15,6 +15,8 @@ struct Index<'a> {
     function: &'a Function,
     places: Vec<Option<Place>>,
     writers: Vec<SmallVec<[Inst; 2]>>,
+    /// For each block, the instructions that change the execution mask, with their positions.
+    mask_changes: Vec<Vec<(usize, Inst)>>,
 }
 
 impl<'a> Index<'a> {
@@ -23,10 +25,14 @@ impl<'a> Index<'a> {
             function,
             places: vec![None; function.inst_count()],
             writers: vec![SmallVec::new(); function.reg_count()],
+            mask_changes: vec![Vec::new(); function.blocks().len()],
         };
         for block in function.blocks() {
             for (position, &inst) in function.insts(block).iter().enumerate() {
                 index.places[inst.index()] = Some((block, position));
+                if function.is(inst, InstFlags::NARROWS_MASK | InstFlags::WIDENS_MASK) {
+                    index.mask_changes[block.index()].push((position, inst));
+                }
                 let defs = function.operands(inst).iter().filter(|operand| operand.is_def());
                 defs.for_each(|def| index.writers[def.reg.index()].push(inst));
             }
@@ -65,19 +71,32 @@ impl<'a> Index<'a> {
             .all(|inst| self.places[inst.index()].is_some_and(above))
     }
 
-    /// The instructions on the dominator path from `from` down to `to`, last first.
-    fn between(&self, flow: &'a ControlFlow, from: Place, to: Place) -> impl Iterator<Item = Inst> {
-        let path = std::iter::successors(Some(to.0), move |&block| {
+    /// What changes the mask in `block`, from position `start` to before `end`.
+    fn mask_changes(&self, block: Block, start: usize, end: usize) -> &[(usize, Inst)] {
+        let changes = &self.mask_changes[block.index()];
+        let before = |position| changes.partition_point(|change| change.0 < position);
+        changes.get(before(start)..before(end)).unwrap_or_default()
+    }
+
+    /// Whether no thread comes on along the dominator path from `from` down to `to`, but for those
+    /// that went off on the way.
+    fn only_narrows(&self, flow: &ControlFlow, from: Place, to: Place) -> bool {
+        let path = std::iter::successors(Some(to.0), |&block| {
             flow.dominator(block).filter(|_| block != from.0)
         });
-        path.flat_map(move |block| {
-            let insts = self.function.insts(block);
-            let (start, end) = (
-                if block == from.0 { from.1 } else { 0 },
-                if block == to.0 { to.1 } else { insts.len() },
-            );
-            insts.get(start..end).unwrap_or_default().iter().rev().copied()
-        })
+        let upward = path.flat_map(|block| {
+            let start = if block == from.0 { from.1 } else { 0 };
+            let end = if block == to.0 { to.1 } else { usize::MAX };
+            self.mask_changes(block, start, end).iter().rev()
+        });
+        let unmatched = upward.fold(0_u32, |widenings, &(_, inst)| {
+            if self.function.is(inst, InstFlags::WIDENS_MASK) {
+                widenings + 1
+            } else {
+                widenings.saturating_sub(1)
+            }
+        });
+        unmatched == 0
     }
 }
 
@@ -222,37 +241,20 @@ impl Checker<'_> {
         copy: Place,
         place: Place,
     ) -> Result<(), &'static str> {
-        const MASK: InstFlags = InstFlags::NARROWS_MASK.union(InstFlags::WIDENS_MASK);
         let after = self.new.function;
-        if copy.0 != place.0
-            || self.new.between(&self.flow, copy, place).any(|inst| after.is(inst, MASK))
-        {
+        if copy.0 != place.0 || !self.new.mask_changes(copy.0, copy.1, place.1).is_empty() {
             return Err("the execution mask changes between the copy and its reader");
         }
         if after.is(reader, InstFlags::CROSS_LANE) {
             return Err("its reader reads other threads' registers");
         }
-        let changes = |index: &Index<'_>, from: Place, to: Place| -> Vec<InstFlags> {
-            index
-                .between(&self.flow, from, to)
-                .map(|inst| index.function.flags(inst) & MASK)
-                .filter(|flags| !flags.is_empty())
-                .collect()
-        };
         // Boundaries do not move, so those above the copy in its block can be counted in the input.
-        let above = after.insts(copy.0)[..copy.1].iter().rfind(|&&inst| after.is(inst, MASK));
-        let end =
-            above.and_then(|inst| self.old.places[inst.index()]).map_or(0, |place| place.1 + 1);
-        let depth = changes(&self.old, source, (copy.0, end)).iter().rev().try_fold(
-            0_u32,
-            |depth, flags| {
-                if flags.contains(InstFlags::WIDENS_MASK) {
-                    depth.checked_sub(1)
-                } else {
-                    Some(depth + 1)
-                }
-            },
-        );
-        depth.map(|_| ()).ok_or("it would run for threads that were switched off")
+        let above = self.new.mask_changes(copy.0, 0, copy.1).last();
+        let above = above.and_then(|change| self.old.places.get(change.1.index()).copied()?);
+        let end = (copy.0, above.map_or(0, |place| place.1 + 1));
+        if !self.old.only_narrows(&self.flow, source, end) {
+            return Err("it would run for threads that were switched off");
+        }
+        Ok(())
     }
 }
