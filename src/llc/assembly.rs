@@ -3,6 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
+use wavesched_mir::MirFunction;
+
 const BEGIN: &str = "; -- Begin function ";
 const END: &str = "; -- End function";
 
@@ -99,6 +101,11 @@ impl<'a> AssemblyFunction<'a> {
     /// Its labels, instructions and directives.
     pub fn text(&self) -> &'a str {
         &self.module[self.entry.text.clone()]
+    }
+
+    /// Its modelled cycles at `waves` waves. It was compiled from `source`, in any order.
+    pub fn cycles(&self, source: &MirFunction<'_>, waves: u32) -> f64 {
+        super::cycles::timeline(source.gpu(), source.function(), self.text()).cycles(waves)
     }
 
     /// Its waves, registers and spills.

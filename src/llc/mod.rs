@@ -101,18 +101,11 @@ impl Llc {
         module: &Module<'_>,
         strategy: LlvmStrategy,
     ) -> Result<Assembly, Error> {
-        self.assembly(&mended(module), &[&RESUME[..], strategy.flag().as_slice()].concat())
-    }
-
-    /// The MIR just after one of LLVM's own schedulers has ordered it.
-    pub fn schedule_mir(
-        &self,
-        module: &Module<'_>,
-        strategy: LlvmStrategy,
-    ) -> Result<String, Error> {
-        let stop = ["-stop-before=amdgpu-pre-ra-optimizations"];
-        let flags = [&RESUME[..], &stop, strategy.flag().as_slice()].concat();
-        Ok(self.run(&mended(module), &flags)?.into_text().0)
+        // llc prints things that it cannot read, and our writer mends them.
+        let edits: Vec<_> = module.functions().iter().map(|f| Edit::new(f.function())).collect();
+        let mut mir = Vec::new();
+        module.write(&edits, &mut mir).expect("the edits are the module's own functions");
+        self.assembly(&mir, &[&RESUME[..], strategy.flag().as_slice()].concat())
     }
 
     fn assembly(&self, input: &[u8], flags: &[&str]) -> Result<Assembly, Error> {
@@ -132,12 +125,4 @@ impl Llc {
         let target = target.iter().map(String::as_str);
         process::run(&self.program, target.chain(flags.iter().copied()), input)
     }
-}
-
-/// llc prints things that it cannot read, and our writer mends them.
-fn mended(module: &Module<'_>) -> Vec<u8> {
-    let edits: Vec<_> = module.functions().iter().map(|f| Edit::new(f.function())).collect();
-    let mut mir = Vec::new();
-    module.write(&edits, &mut mir).expect("the edits are the module's own functions");
-    mir
 }

@@ -70,9 +70,9 @@ fn names_in_csv_stay_text() {
 #[ignore = "needs llc-22"]
 fn with_llc_the_figures_are_the_allocators() {
     let folder = Folder::with_kernel("conv-gfx906.mir");
-    let all = folder.json("compare k.mir -s auto --with-llc");
+    let all = folder.json("compare k.mir -s auto,auto+with-llc --with-llc");
     let results = all["functions"][0]["results"].as_array().unwrap();
-    assert_eq!((&all["baseline"], results.len()), (&json!("llvm:default"), 7));
+    assert_eq!((&all["baseline"], results.len()), (&json!("llvm:default"), 8));
     let real = &folder.schedule("k.mir -o k.s --json").functions()[0]["compiled"];
     for key in ["waves", "vgprs", "sgprs", "spilled_vgprs"] {
         assert_eq!(
@@ -80,4 +80,6 @@ fn with_llc_the_figures_are_the_allocators() {
             [&real["llvm"][key], &real["wavesched"][key]]
         );
     }
+    let judged = &folder.schedule("k.mir --with-llc --json").functions()[0]["after"];
+    assert_eq!(results[7]["cycles"], judged["cycles"]);
 }

@@ -14,7 +14,11 @@ pub struct Contender {
 
 #[derive(Clone)]
 pub enum Method {
-    Ours(Options),
+    /// With `with_llc`, llc judges the finalists, as it does for the main command's `--with-llc`.
+    Ours {
+        options: Options,
+        with_llc: bool,
+    },
     Llvm(LlvmStrategy),
 }
 
@@ -29,7 +33,7 @@ impl FromStr for Contender {
 
     /// Reads settings joined by `+`, such as `auto+max+occupancy`.
     fn from_str(name: &str) -> Result<Self, String> {
-        let mut options = Options::default();
+        let (mut options, mut with_llc) = (Options::default(), false);
         for word in name.split('+').map(str::trim) {
             if let Ok(strategy) = word.parse() {
                 options.strategy = strategy;
@@ -41,17 +45,19 @@ impl FromStr for Contender {
                 options.waves = Some(waves);
             } else if word == "no-remat" {
                 options.rematerialize = false;
+            } else if word == "with-llc" {
+                with_llc = true;
             } else {
                 let known = Strategy::ALL.iter().map(|each| each.name());
                 let known = known.chain(Effort::ALL.iter().map(|each| each.name()));
                 let known: Vec<_> =
                     known.chain(Objective::ALL.iter().map(|each| each.name())).collect();
                 return Err(format!(
-                    "`{word}` is not one of {}, waves=N, no-remat",
+                    "`{word}` is not one of {}, waves=N, no-remat, with-llc",
                     known.join(", ")
                 ));
             }
         }
-        Ok(Self { name: name.trim().to_owned(), method: Method::Ours(options) })
+        Ok(Self { name: name.trim().to_owned(), method: Method::Ours { options, with_llc } })
     }
 }

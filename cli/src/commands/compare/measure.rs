@@ -5,9 +5,9 @@ use std::path::Path;
 use rayon::prelude::*;
 use tracing::{Span, info_span};
 use wavesched::ScheduledModule;
-use wavesched::llc::{Assembly, Llc};
+use wavesched::llc::{Assembly, Llc, Usage};
 use wavesched::mir::{MirFunction, Module};
-use wavesched::scheduler::{Figures, Options, Scheduler, Strategy};
+use wavesched::scheduler::{Figures, Options, Scheduler};
 
 use super::Args;
 use super::contender::{Contender, Method};
@@ -65,8 +65,7 @@ pub fn file(
         gpu: function.gpu().name(),
         scores: results
             .iter()
-            .map(|scores| Ok(scores.as_ref()?[index]))
-            .map(|score: Result<_, &String>| score.map_err(String::clone))
+            .map(|all| all.as_ref().map(|all| all[index]).map_err(String::clone))
             .collect(),
     };
     Ok(functions.iter().enumerate().map(entry).collect())
@@ -82,72 +81,53 @@ struct Heat<'a> {
 impl Heat<'_> {
     /// A score for each function.
     fn run(&self, method: &Method) -> Result<Vec<Score>> {
-        match method {
-            Method::Ours(options) => {
-                let options = Options { regions: self.args.selection.regions(), ..options.clone() };
-                let scheduled = self.schedule(self.module, options)?;
-                let assembly = self.llc.map(|llc| llc.finish(&scheduled.to_text()));
-                self.scores(&scheduled, assembly.transpose().map_err(Failure::llc)?.as_ref())
+        let Args { selection, llc, target, .. } = self.args;
+        let assembly = match method {
+            Method::Ours { options, with_llc } => {
+                let scheduler =
+                    Scheduler::new(Options { regions: selection.regions(), ..options.clone() });
+                let judge = with_llc.then(|| llc.llc(target)).transpose()?;
+                let selected = |function: &MirFunction<'_>| selection.has_function(function);
+                let scheduled =
+                    ScheduledModule::with_llc(self.module, &scheduler, selected, judge.as_ref())?;
+                let Some(llc) = self.llc else {
+                    return Ok(scheduled
+                        .outcomes()
+                        .map(|(_, outcome)| forecast(outcome.after))
+                        .collect());
+                };
+                llc.finish(&scheduled.to_text())
             }
             Method::Llvm(strategy) => {
                 let llc = self.llc.expect("LLVM competes only with --with-llc");
-                let assembly = llc.compile_mir(self.module, *strategy).map_err(Failure::llc)?;
-                let text = llc.schedule_mir(self.module, *strategy).map_err(Failure::llc)?;
-                let module = Module::parse(&text, &self.args.target.options())?;
-                let keep = Options { strategy: Strategy::Source, ..Options::default() };
-                self.scores(&self.schedule(&module, keep)?, Some(&assembly))
+                llc.compile_mir(self.module, *strategy)
             }
-        }
-    }
-
-    fn schedule<'m>(
-        &self,
-        module: &'m Module<'m>,
-        options: Options,
-    ) -> Result<ScheduledModule<'m>> {
-        let selection = &self.args.selection;
-        Ok(ScheduledModule::new(module, &Scheduler::new(options), |each| {
-            selection.has_function(each)
-        })?)
-    }
-
-    /// The forecasts, with the allocator's own figures in their place if there is `assembly`.
-    fn scores(
-        &self,
-        scheduled: &ScheduledModule<'_>,
-        assembly: Option<&Assembly>,
-    ) -> Result<Vec<Score>> {
-        let outcomes: std::collections::HashMap<_, _> =
-            scheduled.outcomes().map(|(function, outcome)| (function.name(), outcome)).collect();
-        let score = |function: &&MirFunction<'_>| {
-            let (name, machine) = (function.name(), function.function().machine());
-            let missing = || Failure::new(format!("llc printed nothing for `{name}`"));
-            let Figures {
-                waves, vgprs, agprs, sgprs, spilled_vgprs, spilled_sgprs, cycles, ..
-            } = outcomes.get(name).ok_or_else(missing)?.after;
-            let Some(assembly) = assembly else {
-                return Ok(Score {
-                    waves,
-                    vgprs,
-                    agprs,
-                    sgprs,
-                    spilled_vgprs,
-                    spilled_sgprs,
-                    cycles,
-                });
-            };
-            let real = assembly.function(name).ok_or_else(missing)?.usage();
-            let vectors = machine.vector_registers(real.vgprs, real.agprs);
-            Ok(Score {
-                waves: real.waves.unwrap_or_else(|| machine.occupancy(real.sgprs, vectors).0),
-                vgprs: real.vgprs,
-                agprs: real.agprs,
-                sgprs: real.sgprs,
-                spilled_vgprs: real.spilled_vgprs,
-                spilled_sgprs: real.spilled_sgprs,
-                cycles,
-            })
         };
-        self.functions.iter().map(score).collect()
+        let assembly = assembly.map_err(Failure::llc)?;
+        self.functions.iter().map(|function| allocated(function, &assembly)).collect()
     }
+}
+
+fn forecast(figures: Figures) -> Score {
+    let Figures { waves, vgprs, agprs, sgprs, spilled_vgprs, spilled_sgprs, cycles, .. } = figures;
+    Score { waves, vgprs, agprs, sgprs, spilled_vgprs, spilled_sgprs, cycles }
+}
+
+fn allocated(function: &MirFunction<'_>, assembly: &Assembly) -> Result<Score> {
+    let (name, machine) = (function.name(), function.function().machine());
+    let missing = || Failure::new(format!("llc printed nothing for `{name}`"));
+    let compiled = assembly.function(name).ok_or_else(missing)?;
+    let Usage { waves, vgprs, agprs, sgprs, spilled_vgprs, spilled_sgprs, .. } = compiled.usage();
+    // llc states no waves for a function that others call.
+    let by_registers = || {
+        machine
+            .occupancy(
+                sgprs.saturating_sub(machine.scalar.overhead),
+                machine.vector_registers(vgprs, agprs),
+            )
+            .0
+    };
+    let waves = waves.unwrap_or_else(by_registers);
+    let cycles = compiled.cycles(function, waves);
+    Ok(Score { waves, vgprs, agprs, sgprs, spilled_vgprs, spilled_sgprs, cycles })
 }

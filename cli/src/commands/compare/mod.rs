@@ -31,7 +31,7 @@ pub struct Args {
     #[arg(value_name = "PATH", required = true)]
     inputs: Vec<PathBuf>,
     /// The contenders, the baseline first. Each joins with + any of a strategy, an effort, an
-    /// objective, waves=N and no-remat
+    /// objective, waves=N, no-remat, and with-llc to let llc judge the finalists
     #[arg(short, long, visible_alias = "strategy", value_name = "LIST", value_delimiter = ',')]
     #[arg(default_value = "source,list,min-reg,max-occupancy,ilp,auto")]
     strategies: Vec<Contender>,
@@ -107,7 +107,7 @@ fn report_gaps(entries: &[Entry], contenders: &[Contender]) -> Result<usize> {
         let mut is_ours = false;
         for (contender, score) in contenders.iter().zip(&file[0].scores) {
             let Err(cause) = score else { continue };
-            is_ours |= matches!(contender.method, Method::Ours(_));
+            is_ours |= matches!(contender.method, Method::Ours { .. });
             let cause = cause.lines().next().unwrap_or_default();
             let line = format!("warning: {}: {}: {cause}", file[0].file, contender.name);
             output::eprint(|out| writeln!(out, "{}", printable(&line)))?;
