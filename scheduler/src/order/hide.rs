@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use smallvec::SmallVec;
-use tracing::trace;
+use tracing::{Level, enabled, trace};
 use wavesched_ir::{Node, Unit};
 
 use super::headroom::Remainder;
@@ -72,6 +72,8 @@ struct Pass<'a> {
     /// What would not stall: all but matrix work, and matrix work.
     free: [RankSet; 2],
     relieving: Vec<Node>,
+    /// For the log: the instructions turned down since the last pick, and why.
+    refused: Vec<(usize, &'static str)>,
     order: Vec<Node>,
 }
 
@@ -115,6 +117,7 @@ impl<'a> Pass<'a> {
             stalling: BinaryHeap::new(),
             free: [RankSet::new(base.len()), RankSet::new(base.len())],
             relieving: Vec::new(),
+            refused: Vec::new(),
             order: Vec::with_capacity(base.len()),
         };
         for node in dag.nodes() {
@@ -245,12 +248,7 @@ impl<'a> Pass<'a> {
         if !in_turn
             && !(demand + problem.results[node.index()].passing).fits(self.limit.max(self.demand))
         {
-            trace!(
-                inst = problem.dag.inst(node).index(),
-                reason = "over the register limit",
-                "rival"
-            );
-            return false;
+            return self.refuse(node, "over the register limit");
         }
         // Values that it opens early are no longer opened by their last readers.
         let mut moved: SmallVec<[(u32, Demand); 4]> = SmallVec::new();
@@ -273,18 +271,22 @@ impl<'a> Pass<'a> {
             {
                 self.remainder.set(turn, own);
                 moved.iter().for_each(|&(opener, weight)| self.remainder.add(opener, weight));
-                trace!(
-                    inst = problem.dag.inst(node).index(),
-                    reason = "the rest would not fit",
-                    "rival"
-                );
-                return false;
+                return self.refuse(node, "the rest would not fit");
             }
         }
-        trace!(inst = problem.dag.inst(node).index(), criterion, "pick");
+        trace!(inst = problem.dag.inst(node).index(), criterion, rivals = ?self.refused, "pick");
+        self.refused.clear();
         self.demand = demand;
         self.place(node);
         true
+    }
+
+    #[inline]
+    fn refuse(&mut self, node: Node, reason: &'static str) -> bool {
+        if enabled!(Level::TRACE) {
+            self.refused.push((self.problem.dag.inst(node).index(), reason));
+        }
+        false
     }
 
     fn place(&mut self, node: Node) {

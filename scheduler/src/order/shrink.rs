@@ -43,6 +43,7 @@ impl Best<'_> {
             vgprs = height.peak.vectors() / 2,
             sgprs = height.peak.scalars() / 2,
             kept,
+            reason = "registers over the limit",
             "sweep"
         );
         if kept {

@@ -8,6 +8,7 @@ use std::collections::BinaryHeap;
 
 use std::ops::Range;
 
+use tracing::{Level, enabled, trace};
 use wavesched_ir::{Dependence, Node, Value};
 
 use super::Problem;
@@ -158,6 +159,9 @@ impl<'a, const DOWN: bool> Sweeper<'a, DOWN> {
                 self.at_rank(next - 1)
             });
             if !self.states[node.index()].placed {
+                if enabled!(Level::TRACE) {
+                    self.log_pick(node);
+                }
                 self.place(node);
             }
         }
@@ -165,6 +169,31 @@ impl<'a, const DOWN: bool> Sweeper<'a, DOWN> {
             self.order.reverse();
         }
         self.order
+    }
+
+    /// Rivals are the next in line, each with what it would add to the demand.
+    #[cold]
+    fn log_pick(&self, node: Node) {
+        let entry =
+            |node: Node| (self.problem.dag.inst(node).index(), self.states[node.index()].cost);
+        let ((inst, cost), queued) =
+            (entry(node), self.costly.peek().map(|key| self.at_rank(key.0 as u32 as usize)));
+        let criterion = match self.pick {
+            _ if cost <= 0 => "frees what it takes",
+            Next => "its turn",
+            Cheapest => "fewest registers",
+            Deepest => "released last",
+            Related => "shares a value with the last",
+        };
+        let rivals = self
+            .costless
+            .iter()
+            .rev()
+            .take(2)
+            .copied()
+            .chain(queued)
+            .filter(|&rival| rival != node && !self.states[rival.index()].placed);
+        trace!(inst, cost, criterion, rivals = ?rivals.map(entry).collect::<Vec<_>>(), "pick");
     }
 
     /// Queues `node` if it is ready. Its key only ever falls, so older entries do no harm.
