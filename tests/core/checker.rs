@@ -235,6 +235,17 @@ fn swapped_writes() {
 }
 
 #[test]
+fn a_call_reads_no_dead_write() {
+    let dead: Line = |i| i.phys(0, OperandFlags::DEF | OperandFlags::DEAD);
+    let both: Line =
+        |i| i.phys(0, OperandFlags::DEF | OperandFlags::DEAD).phys(1, OperandFlags::DEF);
+    let call: Line = |i| i.flags(InstFlags::CALL).phys(1, OperandFlags::DEF);
+    assert_eq!(swapping_the_first_two(&[dead, both, call]), None);
+    let found = swapping_the_first_two(&[|i| i.phys(1, OperandFlags::DEF), both, call]);
+    assert!(matches!(found, Some(FaultKind::OtherPhysical { reader: Some(THIRD), .. })));
+}
+
+#[test]
 fn a_stale_undef_flag() {
     let found = swapping_the_first_two(&[
         |i| i.operand(X, Lanes(0b01), OperandFlags::DEF | OperandFlags::UNDEF),

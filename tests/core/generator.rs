@@ -12,6 +12,8 @@ use crate::naive;
 
 /// The physical unit of the rounding mode. Those below it are condition flags.
 pub const MODE: u16 = 3;
+/// A unit that only calls read, and without saying so.
+const STACK: u16 = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Step {
@@ -400,6 +402,9 @@ impl Grower {
                 count as u16,
                 if dead { OperandFlags::DEF | OperandFlags::DEAD } else { OperandFlags::DEF },
             ));
+        }
+        if self.one_in(10) {
+            flags.push(phys(STACK, 1, OperandFlags::DEF));
         }
         let (vector, matrix) = (
             (Kinds::VECTOR, Timing::alu(Unit::Vector, 1, 4)),

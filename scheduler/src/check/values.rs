@@ -156,14 +156,19 @@ impl<'a> Flow<'a> {
         }
         // A boundary may read more than it says.
         if self.before.is(inst, InstFlags::CALL | InstFlags::UNKNOWN) {
-            self.units.iter().for_each(|&version| see(self.unless_dead(version), None));
+            (0..self.units.len()).for_each(|unit| see(self.unless_dead(unit), None));
         }
     }
 
-    fn unless_dead(&self, version: u32) -> u32 {
-        let defs = writer(version).map_or(&[][..], |inst| self.before.phys_operands(inst));
-        let live =
-            defs.iter().any(|def| def.flags.is_def() && !def.flags.contains(OperandFlags::DEAD));
+    /// The version of `unit`, unless its writer says that nothing reads it.
+    fn unless_dead(&self, unit: usize) -> u32 {
+        let version = self.units[unit];
+        let Some(last) = writer(version) else { return version };
+        let live = self.before.phys_operands(last).iter().any(|def| {
+            def.flags.is_def()
+                && !def.flags.contains(OperandFlags::DEAD)
+                && def.units().contains(&unit)
+        });
         if live { version } else { CUT }
     }
 
@@ -195,13 +200,8 @@ impl<'a> Flow<'a> {
             }
             for def in before.phys_operands(inst).iter().filter(|operand| operand.flags.is_def()) {
                 for unit in def.units() {
-                    let version = std::mem::replace(&mut self.units[unit], EARLIER);
-                    let dead = |def: &wavesched_ir::PhysOperand| {
-                        def.flags.contains(OperandFlags::DEAD) && def.units().contains(&unit)
-                    };
-                    let unread = writer(version)
-                        .is_some_and(|last| before.phys_operands(last).iter().any(dead));
-                    see(if unread { CUT } else { version }, None);
+                    see(self.unless_dead(unit), None);
+                    self.units[unit] = EARLIER;
                 }
             }
         }
