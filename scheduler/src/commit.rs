@@ -2,13 +2,15 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use wavesched_ir::{Function, Inst, InstFlags, Lanes, Liveness, OperandFlags, Region};
+use wavesched_ir::{Function, Inst, InstFlags, Lanes, Liveness, Operand, OperandFlags, Region};
 
 const FIRST_PART: OperandFlags =
     OperandFlags::DEF.union(OperandFlags::PARTIAL).union(OperandFlags::UNDEF);
 
 #[derive(Clone, Copy, Default)]
 struct Register {
+    /// Whether the region has a liveness flag on it, or a partial write that may need one.
+    is_flagged: bool,
     /// Its live lanes, on the way up.
     live: Lanes,
     /// The `undef` flags that its partial writes had. No more than these are given out again.
@@ -60,16 +62,36 @@ impl<'a> Committer<'a> {
                 .zip(order.iter().flat_map(|inst| runs[inst]))
                 .for_each(|(slot, &inst)| *slot = inst);
         }
-        let firsts = self.repair_live_flags(region, order);
-        self.repair_undefs(order, firsts);
+        let [old, order] = self.at_stake(old, order);
+        let firsts = self.repair_live_flags(&old, &order);
+        self.repair_undefs(&order, firsts);
         repair_physical_kills(&mut self.function, region);
+    }
+
+    /// Of both orders, the instructions that name a register whose flags may have to change.
+    fn at_stake(&mut self, old: &[Inst], order: &[Inst]) -> [Vec<Inst>; 2] {
+        let mut any = false;
+        for operand in order.iter().flat_map(|&inst| self.input.operands(inst)) {
+            if operand.flags.intersects(OperandFlags::DEAD | OperandFlags::KILLED)
+                || operand.flags.contains(OperandFlags::DEF | OperandFlags::PARTIAL)
+            {
+                (self.registers[operand.reg.index()].is_flagged, any) = (true, true);
+            }
+        }
+        let names_one = |&inst: &Inst| {
+            let is_flagged = |operand: &Operand| self.registers[operand.reg.index()].is_flagged;
+            !self.input.is(inst, InstFlags::DEBUG)
+                && self.input.operands(inst).iter().any(is_flagged)
+        };
+        let kept = |insts: &[Inst]| insts.iter().copied().filter(names_one).collect();
+        if any { [old, order].map(kept) } else { Default::default() }
     }
 
     /// Drops `dead` and `killed` where they no longer hold, and `undef` from all partial writes.
     /// Returns those above which nothing of their register is live, from the bottom up.
-    fn repair_live_flags(&mut self, region: &Region, order: &[Inst]) -> Vec<(Inst, usize)> {
+    fn repair_live_flags(&mut self, old: &[Inst], order: &[Inst]) -> Vec<(Inst, usize)> {
         for (operand, around) in
-            region.code(self.input).flat_map(|inst| self.liveness.operands(self.input, inst))
+            old.iter().flat_map(|&inst| self.liveness.operands(self.input, inst))
         {
             let register = &mut self.registers[operand.reg.index()];
             register.live = around.after;
@@ -139,6 +161,10 @@ impl<'a> Committer<'a> {
 
 /// Drops `killed` from each physical read that another read of the same value now follows.
 fn repair_physical_kills(function: &mut Function, region: &Region) {
+    let mut operands = region.insts(function).iter().flat_map(|&inst| function.phys_operands(inst));
+    if !operands.any(|operand| operand.flags.contains(OperandFlags::KILLED)) {
+        return;
+    }
     let mut read_below: SmallVec<[usize; 16]> = SmallVec::new();
     for position in region.range.clone().rev() {
         let inst = function.insts(region.block)[position];

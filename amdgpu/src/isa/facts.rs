@@ -129,9 +129,11 @@ pub const ABSENT: u16 = u16::MAX;
 pub fn hash(name: &[u8]) -> usize {
     let mix =
         |state: u64, word: u64| (state.rotate_left(29) ^ word).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-    let last = match name.last_chunk() {
-        Some(word) => u64::from_le_bytes(*word),
-        None => name.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+    let half = |half: &[u8; 4]| u64::from(u32::from_le_bytes(*half));
+    let last = match (name.last_chunk(), name.first_chunk().zip(name.last_chunk())) {
+        (Some(word), _) => u64::from_le_bytes(*word),
+        (None, Some((low, high))) => half(low) | half(high) << 32,
+        (None, None) => name.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)),
     };
     let words = name.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
     (mix(words.fold(name.len() as u64, mix), last) >> 40) as usize

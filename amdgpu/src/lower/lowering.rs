@@ -1,20 +1,21 @@
 //! Builds a function from AMDGPU instructions.
 
+use rustc_hash::FxHashMap;
 use wavesched_ir::{
-    Bank, Block, BuildError, Function, FunctionBuilder, Inst, InstDesc, InstFlags, Kinds, Operand,
-    OperandFlags, PhysOperand, Reg, Timing,
+    Bank, Block, BuildError, Function, FunctionBuilder, Inst, InstDesc, InstFlags, Kinds,
+    MAX_INSTRUCTIONS, Operand, OperandFlags, PhysOperand, Reg, Timing,
 };
 
 use super::memory::{self, Bases};
 use super::{Arg, Instruction};
 use crate::isa::facts::{Engine, OpcodeFacts, Role, Traits};
-use crate::{Class, Convention, Gpu, Kernel, PhysReg, SubReg};
+use crate::{Class, Convention, Gpu, Kernel, Opcode, PhysReg, SubReg};
 
 const CLAUSES: InstFlags = InstFlags::VECTOR_CLAUSE.union(InstFlags::SCALAR_CLAUSE);
 
 /// A [`FunctionBuilder`] that takes AMDGPU instructions and works out where each may go.
 ///
-/// An instruction's tag is its [opcode's](crate::Opcode::tag). An operand's tag is its position in
+/// An instruction's tag is its [opcode's](Opcode::tag). An operand's tag is its position in
 /// [`Instruction::args`], or [`IMPLIED`](Self::IMPLIED). Reads of `$exec` become the `MASKED` flag.
 #[derive(Debug)]
 pub struct Lowering {
@@ -22,6 +23,8 @@ pub struct Lowering {
     builder: FunctionBuilder,
     classes: Vec<Class>,
     bases: Bases,
+    /// What each opcode met so far says alone.
+    described: FxHashMap<Opcode, InstDesc>,
     /// Whether later passes will run parts of the function with more threads than `$exec` now shows.
     whole_wave: bool,
     operands: Vec<Operand>,
@@ -48,6 +51,7 @@ impl Lowering {
             builder,
             classes: Vec::new(),
             bases: Bases::default(),
+            described: FxHashMap::default(),
             whole_wave: kernel.convention == Convention::PixelShader,
             operands: Vec::new(),
             phys: Vec::new(),
@@ -57,6 +61,7 @@ impl Lowering {
     /// Makes room for about this many more instructions.
     pub fn reserve(&mut self, insts: usize) {
         self.builder.reserve(insts);
+        self.classes.reserve(insts.min(MAX_INSTRUCTIONS));
     }
 
     /// A new virtual register.
@@ -145,7 +150,8 @@ impl Lowering {
     /// Describes `inst`, and adds its operands to those collected so far.
     fn lower(&mut self, inst: &Instruction<'_>, position: usize, place: OperandFlags) -> InstDesc {
         let facts = inst.opcode.facts();
-        let mut desc = self.gpu.describe_opcode(inst.opcode);
+        let describe = || self.gpu.describe_opcode(inst.opcode);
+        let mut desc = *self.described.entry(inst.opcode).or_insert_with(describe);
         if inst.no_fp_except {
             desc.flags -= InstFlags::MAY_TRAP;
         }
@@ -184,7 +190,11 @@ impl Lowering {
     ) -> InstFlags {
         use OperandFlags as Flags;
         let (mut unread, mut unwritten, mut results) = (facts.reads, facts.writes, 0);
+        let special = facts.tied | u32::from(facts.early_clobber);
         let implied = |index: usize| {
+            if special == 0 {
+                return place;
+            }
             let at = |bits: u32, flag: Flags| match bits.unbounded_shr(index as u32) & 1 {
                 0 => Flags::empty(),
                 _ => flag,

@@ -3,6 +3,14 @@
 use super::bits::{Packing, Words, merge, zip};
 use crate::{Block, Function, Lanes, OperandFlags, Reg};
 
+/// What a block does to one register that it names.
+struct Mention {
+    reg: Reg,
+    exposed: Lanes,
+    overwritten: Lanes,
+    written: Lanes,
+}
+
 /// What a block does to the lanes that cross blocks.
 #[derive(Default)]
 struct Effect {
@@ -24,10 +32,11 @@ struct Needs {
 
 /// `visit` hears of the size of each set, and may end the pass by returning `false`.
 fn needs(function: &Function, mut visit: impl FnMut(usize) -> bool) -> Needs {
-    let packing = pack_crossing_registers(function);
+    let (mentions, starts) = mentions(function);
+    let packing = pack_crossing_registers(function, &mentions);
     let mut dense = vec![[0; 3]; packing.words()];
-    let effects: Vec<Effect> =
-        function.blocks().map(|block| effect(function, block, &packing, &mut dense)).collect();
+    let effect = |ends: &[usize]| effect(&mentions[ends[0]..ends[1]], &packing, &mut dense);
+    let effects: Vec<Effect> = starts.windows(2).map(effect).collect();
     let backward =
         Direction { from: Function::successors, to: Function::predecessors, reversed: true };
     let (needed_out, needed_in) = backward.settle(function, &[], |block, set, spare| {
@@ -108,64 +117,67 @@ fn lone_values(
     (0..).zip(assumed).filter(|word| word.1 != 0).collect()
 }
 
-/// Gives a place to each register that some block reads before writing, in order of first mention.
-fn pack_crossing_registers(function: &Function) -> Packing {
-    #[derive(Clone, Copy, Default)]
-    struct Seen {
-        overwritten: Lanes,
-        block: u32,
-        crosses: bool,
-    }
-    let mut seen = vec![Seen::default(); function.reg_count()];
-    let mut mentioned: Vec<Reg> = Vec::with_capacity(seen.len());
+/// The mentions of all blocks end to end, and where those of each start and the last end.
+fn mentions(function: &Function) -> (Vec<Mention>, Vec<usize>) {
+    let mut mentions: Vec<Mention> = Vec::with_capacity(function.reg_count() * 3 / 2);
+    let mut starts = vec![0];
+    // For each register, one more than the index of its last mention.
+    let mut ends = vec![0_u32; function.reg_count()];
     for block in function.blocks() {
-        let stamp = block.index() as u32 + 1;
+        let start = mentions.len();
         for &inst in function.insts(block) {
-            let operands = function.operands(inst);
-            for operand in operands {
-                let seen = &mut seen[operand.reg.index()];
-                if seen.block != stamp {
-                    mentioned.extend((seen.block == 0).then_some(operand.reg));
-                    (seen.block, seen.overwritten) = (stamp, Lanes::NONE);
+            let (operands, mut defs_end) = (function.operands(inst), 0);
+            for (index, operand) in operands.iter().enumerate() {
+                let end = &mut ends[operand.reg.index()];
+                if *end as usize <= start {
+                    let [exposed, overwritten, written] = [Lanes::NONE; 3];
+                    mentions.push(Mention { reg: operand.reg, exposed, overwritten, written });
+                    *end = mentions.len() as u32;
                 }
-                seen.crosses |= operand.is_read() && !seen.overwritten.contains(operand.lanes);
+                if operand.is_read() {
+                    let mention = &mut mentions[*end as usize - 1];
+                    mention.exposed |= operand.lanes & !mention.overwritten;
+                } else if operand.is_def() {
+                    defs_end = index + 1;
+                }
             }
-            for operand in operands.iter().filter(|operand| operand.is_def()) {
-                seen[operand.reg.index()].overwritten |= operand.overwrites();
+            let defs = operands[..defs_end].iter().filter(|operand| operand.is_def());
+            for def in defs.clone() {
+                let mention = &mut mentions[ends[def.reg.index()] as usize - 1];
+                mention.overwritten |= def.overwrites();
+                mention.written &= !def.overwrites();
+            }
+            for def in defs {
+                mentions[ends[def.reg.index()] as usize - 1].written |= def.lanes;
             }
         }
+        starts.push(mentions.len());
     }
-    let mut packing = Packing::new(seen.len());
-    for reg in mentioned.into_iter().filter(|reg| seen[reg.index()].crosses) {
-        packing.place(reg, function.class(reg).lanes);
+    (mentions, starts)
+}
+
+/// Gives a place to each register that some block reads before writing, in order of first mention.
+fn pack_crossing_registers(function: &Function, mentions: &[Mention]) -> Packing {
+    let mut waits = vec![false; function.reg_count()];
+    mentions.iter().for_each(|mention| waits[mention.reg.index()] |= mention.exposed.any());
+    let mut packing = Packing::new(waits.len());
+    for &Mention { reg, .. } in mentions {
+        if std::mem::take(&mut waits[reg.index()]) {
+            packing.place(reg, function.class(reg).lanes);
+        }
     }
     packing
 }
 
-fn effect(function: &Function, block: Block, packing: &Packing, dense: &mut [[u64; 3]]) -> Effect {
+fn effect(mentions: &[Mention], packing: &Packing, dense: &mut [[u64; 3]]) -> Effect {
     let mut touched: Vec<usize> = Vec::new();
-    for &inst in function.insts(block) {
-        let operands = function.operands(inst);
-        let mut writes = false;
-        for operand in operands.iter().filter(|operand| operand.is_read() || operand.is_def()) {
-            let Some((word, bits)) = packing.pack(operand.reg, operand.lanes) else { continue };
-            if dense[word] == [0; 3] {
-                touched.push(word);
-            }
-            let [exposed, overwritten, _] = &mut dense[word];
-            *exposed |= if operand.is_read() { bits & !*overwritten } else { 0 };
-            writes |= operand.is_def();
+    for &Mention { reg, exposed, overwritten, written } in mentions {
+        let Some((word, field)) = packing.pack(reg, Lanes::ALL) else { continue };
+        if dense[word] == [0; 3] {
+            touched.push(word);
         }
-        if !writes {
-            continue;
-        }
-        let defs = operands.iter().filter(|operand| operand.is_def());
-        for (word, bits) in defs.clone().filter_map(|def| packing.pack(def.reg, def.overwrites())) {
-            dense[word][1] |= bits;
-            dense[word][2] &= !bits;
-        }
-        for (word, bits) in defs.filter_map(|def| packing.pack(def.reg, def.lanes)) {
-            dense[word][2] |= bits;
+        for (bits, lanes) in dense[word].iter_mut().zip([exposed, overwritten, written]) {
+            *bits |= lanes.0 << field.trailing_zeros() & field;
         }
     }
     touched.sort_unstable();

@@ -141,9 +141,11 @@ impl Body<'_> {
         let mut comments = None;
         while !cursor.is_done() {
             let line_break = cursor.at;
-            cursor.take_while(|byte| byte == b'\r');
-            if !cursor.eat(b"\n") && !cursor.is_done() {
-                return Err(cursor.expected("the end of the line"));
+            if !cursor.eat(b"\n    ") {
+                cursor.take_while(|byte| byte == b'\r');
+                if !cursor.eat(b"\n") && !cursor.is_done() {
+                    return Err(cursor.expected("the end of the line"));
+                }
             }
             match cursor.blanks() {
                 b'\n' | b'\r' => continue,

@@ -172,7 +172,7 @@ impl<'a> Instructions<'a> {
             name if name.is_empty() => None,
             name => Some(class_named(self.text, name)?),
         };
-        let (reg, is_new) = self.registers.mention(register.name);
+        let (reg, is_new) = self.registers.mention(register);
         if is_new {
             let class = class.or(self.classes.get(reg.index()).copied()).unwrap_or_else(|| {
                 self.unclassed.push(reg);

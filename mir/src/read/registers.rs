@@ -10,6 +10,7 @@ use crate::error::{Cause, Fault};
 use crate::syntax::cursor::Span;
 use crate::syntax::document::Document;
 use crate::syntax::register_list::{self, Entry};
+use crate::syntax::statement::Register;
 use crate::syntax::yaml;
 
 /// A register's name without its `%`. To llc, `%7` and `%007` are the same.
@@ -33,9 +34,21 @@ impl<'a> Name<'a> {
         Self::Number(number as u32)
     }
 
+    fn number(self) -> Option<u32> {
+        match self {
+            Self::Number(number) => Some(number),
+            Self::Word(_) => None,
+        }
+    }
+
     /// From a field's value, such as `5` or `'%5'`.
     fn from_scalar(scalar: &'a str) -> Self {
         Self::new(scalar.trim_matches(['\'', '"']).trim_start_matches('%').as_bytes())
+    }
+
+    #[inline]
+    fn of_entry(text: &'a str, entry: &Entry) -> Self {
+        entry.number.map_or_else(|| Self::from_scalar(entry.id.of(text)), Self::Number)
     }
 }
 
@@ -53,6 +66,7 @@ impl<'a> NameMap<'a> {
         Self { dense: Vec::new(), dense_limit: document.span.len(), sparse: FxHashMap::default() }
     }
 
+    #[inline]
     fn get(&self, name: Name<'a>) -> Option<u32> {
         match name {
             Name::Number(number) if (number as usize) < self.dense_limit => {
@@ -115,11 +129,12 @@ impl<'a> Registers<'a> {
         }
     }
 
-    /// The register that `name` means, and whether this is its first mention.
+    /// The register that an operand names, and whether this is its first mention.
     #[inline]
-    pub fn mention(&mut self, name: Span) -> (Reg, bool) {
+    pub fn mention(&mut self, &Register { name, number, .. }: &Register) -> (Reg, bool) {
         let next = self.regs.len() as u32;
-        let index = self.by_name.get_or_insert(Name::new(&name.bytes(self.text)[1..]), next);
+        let key = number.map_or_else(|| Name::new(&name.bytes(self.text)[1..]), Name::Number);
+        let index = self.by_name.get_or_insert(key, next);
         if index == next {
             self.regs.push(RegText { name, spelled: None });
         }
@@ -130,7 +145,7 @@ impl<'a> Registers<'a> {
     pub fn listed(&self) -> impl Iterator<Item = (&Entry, Option<Reg>)> {
         let entries = self.entries.get_or_init(|| register_list::entries(self.text, self.list));
         entries.iter().map(|entry| {
-            let index = self.by_name.get(Name::from_scalar(entry.id.of(self.text)));
+            let index = self.by_name.get(Name::of_entry(self.text, entry));
             (entry, index.map(|index| Reg::new(index as usize)))
         })
     }
@@ -157,18 +172,19 @@ impl<'a> Registers<'a> {
             .collect()
     }
 
-    /// Every mention that llc meets before the body's, in its order, and then the body's.
-    fn names(&self) -> impl Iterator<Item = Name<'a>> {
+    /// Shows every mention that llc meets before the body's, in its order, and then the body's.
+    fn names(&self, mut see: impl FnMut(Name<'a>)) {
         let text = self.text;
-        let listed = self.listed().flat_map(move |(entry, _)| {
-            let preferred = Some(entry.preferred.of(text)).filter(|name| name.contains('%'));
-            [entry.id.of(text)].into_iter().chain(preferred)
-        });
-        let arguments = yaml::fields(self.liveins)
+        for (entry, _) in self.listed() {
+            see(Name::of_entry(text, entry));
+            if entry.preferred.bytes(text).contains(&b'%') {
+                see(Name::from_scalar(entry.preferred.of(text)));
+            }
+        }
+        yaml::fields(self.liveins)
             .filter(|(key, value)| *key == "virtual-reg" && value.contains('%'))
-            .map(|(_, value)| value);
-        let mentioned = self.regs.iter().map(move |reg| reg.name.of(text));
-        listed.chain(arguments).chain(mentioned).map(Name::from_scalar)
+            .for_each(|(_, value)| see(Name::from_scalar(value)));
+        self.regs.iter().for_each(|reg| see(Name::new(&reg.name.bytes(text)[1..])));
     }
 
     /// The number that llc gives `reg` when it reads the file.
@@ -183,29 +199,26 @@ impl<'a> Registers<'a> {
             let mut seen = NameMap { dense: Vec::new(), dense_limit, sparse: FxHashMap::default() };
             let mut numbers = vec![0; self.regs.len()];
             let mut next = 0;
-            for name in self.names() {
+            self.names(|name| {
                 if seen.get_or_insert(name, next) == next {
                     if let Some(index) = self.by_name.get(name) {
                         numbers[index as usize] = next;
                     }
                     next += 1;
                 }
-            }
+            });
             (numbers, next)
         })
     }
 
     /// `count` numbers that name no register yet.
     pub fn unused_numbers(&self, count: usize) -> Vec<u32> {
-        let numbers = || {
-            self.names().filter_map(|name| match name {
-                Name::Number(number) => Some(number),
-                Name::Word(_) => None,
-            })
-        };
-        match numbers().max() {
+        let mut last = None;
+        self.names(|name| last = last.max(name.number()));
+        match last {
             Some(last) if last > i32::MAX as u32 / 2 => {
-                let used: rustc_hash::FxHashSet<u32> = numbers().collect();
+                let mut used = rustc_hash::FxHashSet::default();
+                self.names(|name| used.extend(name.number()));
                 (0..).filter(|number| !used.contains(number)).take(count).collect()
             }
             last => (last.map_or(0, |last| last + 1)..).take(count).collect(),

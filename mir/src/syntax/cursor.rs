@@ -55,27 +55,23 @@ impl Span {
     }
 }
 
-const NAME: u8 = 1;
-const IDENTIFIER: u8 = 2;
-
 /// Bytes beyond ASCII count as letters, so a word never ends inside a character.
-const WORD_BYTES: [u8; 256] = {
-    let mut table = [0; 256];
-    let mut index = 0;
-    while index < 256 {
-        table[index] = match index as u8 {
-            b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'-' | b'$' | 0x80.. => {
-                NAME | IDENTIFIER
-            }
-            b'.' => IDENTIFIER,
-            _ => 0,
-        };
-        index += 1;
-    }
-    table
-};
+///
+/// It has no branch, so that [`Cursor::take_run`] can test many bytes at once.
+#[inline(always)]
+fn is_name(byte: u8) -> bool {
+    let is_letter = ((byte | 0x20).wrapping_sub(b'a') < 26) | !byte.is_ascii();
+    is_letter | byte.is_ascii_digit() | is_among(byte, b"_-$")
+}
+
+#[inline(always)]
+fn is_among<const N: usize>(byte: u8, set: &[u8; N]) -> bool {
+    set.iter().fold(false, |found, &member| found | (byte == member))
+}
 
 /// A position in a part of the file. Past the part's end it sees line ends for ever.
+///
+/// What is not inlined takes it by value, so that a lexer can keep it in registers.
 #[derive(Clone, Copy)]
 pub(crate) struct Cursor<'a> {
     bytes: &'a [u8],
@@ -103,6 +99,12 @@ impl<'a> Cursor<'a> {
         self.bytes.get(self.at..).unwrap_or_default()
     }
 
+    /// The next bytes, if there are so many.
+    #[inline(always)]
+    pub fn ahead<const N: usize>(&self) -> Option<&'a [u8; N]> {
+        self.bytes.get(self.at..)?.first_chunk()
+    }
+
     #[inline]
     pub fn slice(&self, span: Span) -> &'a [u8] {
         &self.bytes[span.start()..span.end()]
@@ -116,7 +118,7 @@ impl<'a> Cursor<'a> {
     /// Steps over `expected` if it comes next.
     #[inline(always)]
     pub fn eat<const N: usize>(&mut self, expected: &[u8; N]) -> bool {
-        let found = self.rest().first_chunk() == Some(expected);
+        let found = self.ahead() == Some(expected);
         if found {
             self.at += N;
         }
@@ -134,26 +136,56 @@ impl<'a> Cursor<'a> {
         self.since(start)
     }
 
+    /// As [`take_while`](Self::take_while), but quicker for more than a few bytes.
+    #[inline(always)]
+    fn take_run(&mut self, wanted: impl Fn(u8) -> bool) -> Span {
+        let start = self.at;
+        while let Some(chunk) = self.ahead::<16>() {
+            let mut stops = [0; 16];
+            for (stop, &byte) in stops.iter_mut().zip(chunk) {
+                *stop = if wanted(byte) { 0 } else { u8::MAX };
+            }
+            let stops = u128::from_le_bytes(stops);
+            if stops != 0 {
+                self.at += stops.trailing_zeros() as usize / 8;
+                return self.since(start);
+            }
+            self.at += chunk.len();
+        }
+        self.take_while(wanted);
+        self.since(start)
+    }
+
     /// A register's name, which ends at a dot.
     #[inline(always)]
     pub fn name(&mut self) -> Span {
-        self.take_while(|byte| WORD_BYTES[byte as usize] & NAME != 0)
+        self.take_run(is_name)
+    }
+
+    /// Steps over a register's name, and tells its value if it is a number of up to nine digits.
+    #[inline(always)]
+    pub fn numbered_name(&mut self) -> Option<u32> {
+        let (start, number) = (self.at, self.number());
+        if !matches!(self.peek(), b',' | b':' | b'.') && !self.name().is_empty() {
+            return None;
+        }
+        number.filter(|_| self.at - start <= 9).map(|number| number as u32)
     }
 
     #[inline(always)]
     pub fn identifier(&mut self) -> Span {
-        self.take_while(|byte| WORD_BYTES[byte as usize] & IDENTIFIER != 0)
+        self.take_run(|byte| is_name(byte) | (byte == b'.'))
     }
 
     /// A run of digits, modulo 2⁶⁴ as immediates are.
     #[inline(always)]
     pub fn number(&mut self) -> Option<u64> {
-        let start = self.at;
-        let mut value = 0u64;
-        while let digit @ 0..10 = self.peek().wrapping_sub(b'0') {
+        let (start, mut at, mut value) = (self.at, self.at, 0u64);
+        while let Some(digit @ 0..10) = self.bytes.get(at).map(|byte| byte.wrapping_sub(b'0')) {
             value = value.wrapping_mul(10).wrapping_add(digit.into());
-            self.at += 1;
+            at += 1;
         }
+        self.at = at;
         (self.at > start).then_some(value)
     }
 
@@ -161,23 +193,27 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     pub fn blanks(&mut self) -> u8 {
         loop {
-            match self.peek() {
-                b' ' | b'\t' => self.at += 1,
-                b'/' if self.skip_comment() => {}
-                next => return next,
+            let next = self.peek();
+            if next == b' ' || next == b'\t' {
+                self.at += 1;
+            } else if next == b'/' && self.ahead() == Some(b"/*") {
+                self.at = self.comment_end();
+            } else {
+                return next;
             }
         }
     }
 
     #[cold]
-    fn skip_comment(&mut self) -> bool {
-        if !self.eat(b"/*") {
-            return false;
-        }
-        while self.peek() != b'\n' && !self.eat(b"*/") {
+    fn comment_end(mut self) -> usize {
+        self.at += "/*".len();
+        loop {
+            self.take_run(|byte| !is_among(byte, b"*\n"));
+            if self.peek() == b'\n' || self.eat(b"*/") {
+                return self.at;
+            }
             self.at += 1;
         }
-        true
     }
 
     /// Goes to the line's end, before any carriage return.
@@ -204,13 +240,19 @@ impl<'a> Cursor<'a> {
 
     /// Steps over text up to one of `stops` or the line's end. What quotes or parentheses enclose
     /// does not count as a stop.
-    pub fn skip_to(&mut self, stops: &[u8]) -> Result<(), Fault> {
+    #[inline(always)]
+    pub fn skip_to<const N: usize>(&mut self, stops: &[u8; N]) -> Result<(), Fault> {
+        self.at = self.next_stop(stops)?;
+        Ok(())
+    }
+
+    fn next_stop<const N: usize>(mut self, stops: &[u8; N]) -> Result<usize, Fault> {
         let mut depth = 0usize;
         loop {
-            self.identifier();
+            self.take_run(|byte| !(is_among(byte, stops) | is_among(byte, b"\n\r()\"`/")));
             match self.peek() {
-                byte if depth == 0 && stops.contains(&byte) => return Ok(()),
-                b'\n' | b'\r' if depth == 0 => return Ok(()),
+                byte if depth == 0 && is_among(byte, stops) => return Ok(self.at),
+                b'\n' | b'\r' if depth == 0 => return Ok(self.at),
                 b'\n' => return Err(self.expected("`)`")),
                 b'(' => depth += 1,
                 b')' if depth == 0 => return Err(self.expected("`(` before this")),
@@ -222,7 +264,7 @@ impl<'a> Cursor<'a> {
                         return Err(self.expected("a closing quote"));
                     }
                 }
-                b'/' if self.skip_comment() => continue,
+                b'/' if self.ahead() == Some(b"/*") => self.at = self.comment_end() - 1,
                 _ => {}
             }
             self.at += 1;
@@ -230,6 +272,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Steps over the rest of a group whose `(` has been passed.
+    #[inline(always)]
     pub fn close_group(&mut self) -> Result<(), Fault> {
         self.skip_to(b")")?;
         if self.eat(b")") { Ok(()) } else { Err(self.expected("`)`")) }
@@ -237,8 +280,8 @@ impl<'a> Cursor<'a> {
 
     /// The error that something else should have come next.
     #[cold]
-    pub fn expected(&self, what: &'static str) -> Fault {
-        Cause::Expected(what).at({ *self }.take_while(|byte| !byte.is_ascii_whitespace()))
+    pub fn expected(mut self, what: &'static str) -> Fault {
+        Cause::Expected(what).at(self.take_while(|byte| !byte.is_ascii_whitespace()))
     }
 }
 

@@ -7,6 +7,8 @@ use crate::syntax::yaml::{self, Event};
 #[derive(Clone, Copy, Default, Debug)]
 pub(crate) struct Entry {
     pub id: Span,
+    /// The value of `id`, if that was at hand.
+    pub number: Option<u32>,
     pub class: Span,
     pub preferred: Span,
 }
@@ -38,11 +40,15 @@ pub(crate) fn entries(text: &str, list: &str) -> Vec<Entry> {
 #[inline]
 fn printed_entry(cursor: &mut Cursor<'_>) -> Option<Entry> {
     cursor.eat(b"\n  - { id: ").then_some(())?;
-    let id = cursor.take_while(|byte| byte.is_ascii_digit());
+    let (start, number) = (cursor.at, Some(cursor.numbered_name()?));
+    let id = cursor.since(start);
     cursor.eat(b", class: ").then_some(())?;
     let class = cursor.name();
     cursor.eat(b", preferred-register: '").then_some(())?;
     let start = cursor.at - 1;
+    if cursor.eat(b"', flags: [  ] }") {
+        return Some(Entry { id, number, class, preferred: Span::new(start, start + "''".len()) });
+    }
     cursor.take_while(|byte| byte != b'\'');
     cursor.eat(b"'").then_some(())?;
     let preferred = cursor.since(start);
@@ -51,5 +57,5 @@ fn printed_entry(cursor: &mut Cursor<'_>) -> Option<Entry> {
         cursor.take_while(|byte| byte != b']');
         cursor.eat(b"]").then_some(())?;
     }
-    cursor.eat(b" }").then_some(Entry { id, class, preferred })
+    cursor.eat(b" }").then_some(Entry { id, number, class, preferred })
 }

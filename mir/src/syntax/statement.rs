@@ -13,6 +13,8 @@ pub(crate) struct Register {
     pub flags: OperandFlags,
     /// With its `%` or `$`.
     pub name: Span,
+    /// The value of a name that is a short number, so that it need not be read twice.
+    pub number: Option<u32>,
     /// Without the dot. If there is none, the empty span where it would go.
     pub subreg: Span,
     /// Without the colon. If there is none, the empty span where it would go.
@@ -58,6 +60,15 @@ pub(crate) struct Statement {
 impl Statement {
     /// Reads the instruction at `cursor`, and stops at a line end, a comment or a brace.
     pub fn lex(&mut self, cursor: &mut Cursor<'_>) -> Result<(), Fault> {
+        on_copy(
+            cursor,
+            #[inline(always)]
+            |cursor| self.parts(cursor),
+        )
+    }
+
+    #[inline(always)]
+    fn parts(&mut self, cursor: &mut Cursor<'_>) -> Result<(), Fault> {
         self.operands.clear();
         self.blocks.clear();
         self.memory.clear();
@@ -69,6 +80,10 @@ impl Statement {
         while !ends_operands(next) {
             self.operand(cursor, next)?;
             self.end = cursor.at;
+            if cursor.eat(b", ") {
+                next = cursor.blanks();
+                continue;
+            }
             next = cursor.blanks();
             if next == b',' {
                 cursor.at += 1;
@@ -80,7 +95,7 @@ impl Statement {
         if next == b':' { self.memory_operands(cursor) } else { Ok(()) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn results(&mut self, cursor: &mut Cursor<'_>) -> Result<(), Fault> {
         loop {
             let start = cursor.at;
@@ -103,7 +118,7 @@ impl Statement {
     }
 
     /// Opcodes start with a capital, and the flags before them never do.
-    #[inline]
+    #[inline(always)]
     fn opcode(&mut self, cursor: &mut Cursor<'_>) -> Result<(), Fault> {
         let first = *cursor;
         self.no_fp_except = false;
@@ -123,19 +138,21 @@ impl Statement {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn operand(&mut self, cursor: &mut Cursor<'_>, first: u8) -> Result<(), Fault> {
         let start = cursor.at;
         let flags = match first {
             b'0'..=b'9' | b'-' => return self.immediate(cursor),
-            b'%' if is_reference(&cursor.rest()[1..]) => return self.reference(cursor),
+            b'%' if is_reference(&cursor.rest()[1..]) => {
+                return on_copy(cursor, |cursor| self.reference(cursor));
+            }
             b'%' | b'$' => OperandFlags::empty(),
             b'i' if self.common_implicit(cursor) => return Ok(()),
             _ => {
                 let flags = register_flags(cursor);
                 let lone_underscore = || { *cursor }.identifier() == Span::new(start, start + 1);
                 if cursor.at == start && !(first == b'_' && lone_underscore()) {
-                    return self.other(cursor);
+                    return on_copy(cursor, |cursor| self.other(cursor));
                 }
                 flags
             }
@@ -144,10 +161,10 @@ impl Statement {
     }
 
     /// A short way through the two operands that most instructions end with.
-    #[inline]
+    #[inline(always)]
     fn common_implicit(&mut self, cursor: &mut Cursor<'_>) -> bool {
         let start = cursor.at;
-        let Some([text @ .., b',' | b'\n']) = cursor.rest().first_chunk::<15>() else {
+        let Some([text @ .., b',' | b'\n']) = cursor.ahead::<15>() else {
             return false;
         };
         if text != b"implicit $exec" && text != b"implicit $mode" {
@@ -160,13 +177,14 @@ impl Statement {
             start,
             flags,
             name,
+            number: None,
             subreg: none,
             class: none,
         }));
         true
     }
 
-    #[inline]
+    #[inline(always)]
     fn immediate(&mut self, cursor: &mut Cursor<'_>) -> Result<(), Fault> {
         let negative = cursor.eat(b"-");
         let value = cursor.number().ok_or_else(|| cursor.expected("a number"))? as i64;
@@ -186,21 +204,26 @@ impl Statement {
             return Err(cursor.expected("a register"));
         }
         cursor.at += 1;
-        if cursor.name().is_empty() && sigil != b'_' {
+        let number = cursor.numbered_name();
+        if cursor.at == name_start + 1 && sigil != b'_' {
             return Err(cursor.expected("a register's name"));
         }
         let name = cursor.since(name_start);
-        let subreg = suffix(cursor, b'.', "a sub-register")?;
-        let class = if cursor.rest().starts_with(b"::") {
-            Span::point(cursor.at)
-        } else {
-            suffix(cursor, b':', "a register class")?
-        };
-        if cursor.eat(b"(") || cursor.eat(b" (") {
-            flags.set(OperandFlags::TIED, cursor.eat(b"tied-def"));
-            cursor.close_group()?;
+        let none = Span::point(cursor.at);
+        let (mut subreg, mut class) = (none, none);
+        if cursor.peek() != b',' {
+            subreg = suffix(cursor, b'.', "a sub-register")?;
+            class = if cursor.ahead() == Some(b"::") {
+                Span::point(cursor.at)
+            } else {
+                suffix(cursor, b':', "a register class")?
+            };
+            if cursor.eat(b"(") || cursor.eat(b" (") {
+                flags.set(OperandFlags::TIED, cursor.eat(b"tied-def"));
+                cursor.close_group()?;
+            }
         }
-        let register = Register { start: start as u32, flags, name, subreg, class };
+        let register = Register { start: start as u32, flags, name, number, subreg, class };
         self.operands.push(match sigil {
             b'%' => Token::Virtual(register),
             _ => Token::Physical(register),
@@ -269,6 +292,7 @@ impl Statement {
         Span::new(self.end, if takes_comma { after.at + 1 } else { cursor.at })
     }
 
+    #[inline(always)]
     fn memory_operands(&mut self, cursor: &mut Cursor<'_>) -> Result<(), Fault> {
         if !cursor.eat(b"::") {
             return Err(cursor.expected("`::` before memory operands"));
@@ -290,9 +314,29 @@ impl Statement {
     }
 }
 
+/// Runs `step` on a copy. A cursor whose address no call takes can stay in registers.
+#[inline(always)]
+fn on_copy<'a>(
+    cursor: &mut Cursor<'a>,
+    step: impl FnOnce(&mut Cursor<'a>) -> Result<(), Fault>,
+) -> Result<(), Fault> {
+    let mut copy = *cursor;
+    step(&mut copy)?;
+    cursor.at = copy.at;
+    Ok(())
+}
+
 #[inline]
 fn ends_operands(next: u8) -> bool {
-    matches!(next, b'\n' | b'\r' | b';' | b':' | b'{' | b'}')
+    const ENDS: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0);
+        while byte < table.len() {
+            table[byte] = matches!(byte as u8, b'\n' | b'\r' | b';' | b':' | b'{' | b'}');
+            byte += 1;
+        }
+        table
+    };
+    ENDS[usize::from(next)]
 }
 
 #[inline]

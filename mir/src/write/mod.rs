@@ -1,5 +1,6 @@
 //! Writes a module back, with only those bytes changed that an edit calls for.
 
+mod fields;
 mod instruction;
 mod kill;
 mod names;
@@ -12,8 +13,8 @@ use std::io::{self, Write};
 use wavesched_amdgpu::SubReg;
 use wavesched_ir::{Function, Operand, OperandFlags, Reg};
 
-use crate::syntax::cursor::Span;
 use crate::{MirFunction, Module};
+use fields::Fields;
 use instruction::InstWriter;
 use output::Output;
 
@@ -64,28 +65,24 @@ fn function(
     out: &mut Output<'_, impl Write>,
 ) -> io::Result<()> {
     let mut writer = InstWriter::new(parsed, edit.function);
-    let mut fields: Vec<(Span, String)> = Vec::new();
-    fields.extend(parsed.occupancy.zip(edit.occupancy.map(|waves| waves.to_string())));
+    let mut fields = Fields::default();
+    if let Some((span, waves)) = parsed.occupancy.zip(edit.occupancy) {
+        fields.replace_with(span, &waves.to_string());
+    }
     if !edit.preferred.is_empty() {
         preferred::replacements(parsed, edit, &writer.names, &mut fields)?;
     }
-    fields.sort_by_key(|(span, _)| span.start());
 
     // Fields may stand on either side of the body.
     let body = parsed.blocks.first().map_or(0, |block| block.label.start());
-    let (above, below) = fields.split_at(fields.partition_point(|(span, _)| span.start() < body));
-    replace(above, out)?;
+    fields.write_before(body, out)?;
     for (block, text) in edit.function.blocks().zip(&parsed.blocks) {
         out.cut(text.insts)?;
         for &inst in edit.function.insts(block) {
             writer.write(inst, out)?;
         }
     }
-    replace(below, out)
-}
-
-fn replace(fields: &[(Span, String)], out: &mut Output<'_, impl Write>) -> io::Result<()> {
-    fields.iter().try_for_each(|(span, text)| out.cut(*span).and_then(|()| out.put(text)))
+    fields.write_before(usize::MAX, out)
 }
 
 /// What follows a register's name to say which part `operand` names.

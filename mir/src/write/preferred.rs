@@ -1,12 +1,15 @@
 //! Puts hints for LLVM's allocator into the `registers:` list.
 
+use std::fmt::Write;
 use std::io;
 
+use rustc_hash::FxHashMap;
 use wavesched_amdgpu::{Class, PhysReg};
 use wavesched_ir::{Bank, Function, Reg};
 
 use crate::syntax::cursor::{Span, line_start};
 use crate::syntax::register_list::Entry;
+use crate::write::fields::Fields;
 use crate::write::invalid;
 use crate::write::names::Names;
 use crate::{Edit, MirFunction};
@@ -16,7 +19,7 @@ pub(super) fn replacements(
     parsed: &MirFunction<'_>,
     edit: &Edit<'_>,
     names: &Names<'_>,
-    fields: &mut Vec<(Span, String)>,
+    fields: &mut Fields,
 ) -> io::Result<()> {
     let text = parsed.source.text;
     let mut units = vec![None; edit.function.reg_count()];
@@ -24,10 +27,23 @@ pub(super) fn replacements(
         *units.get_mut(reg.index()).ok_or_else(|| invalid("a hint names no register"))? =
             Some(unit);
     }
+    // Thousands of hints name a few hundred physical registers.
+    let mut known = FxHashMap::default();
+    let mut name_of = |reg: Reg, unit: u16, fields: &mut Fields| {
+        let name = || Some(fields.keep(&physical_name(edit.function, reg, unit)?));
+        let class = edit.function.class(reg);
+        known.entry((class.lanes, class.align, unit)).or_insert_with(name).clone()
+    };
     for (entry, reg) in parsed.registers.listed() {
-        let hint = reg.and_then(|reg| Some((reg, units[reg.index()].take()?)));
-        if let Some(name) = hint.and_then(|(reg, unit)| physical_name(edit.function, reg, unit)) {
-            fields.push(set_field(text, entry, &name));
+        let hint = reg.and_then(|reg| name_of(reg, units[reg.index()].take()?, fields));
+        match hint {
+            Some(name) if entry.preferred.is_empty() => {
+                let end = Span::point(entry.id.end());
+                fields.replace_with(end, &new_key(text, entry));
+                fields.replace(end, name);
+            }
+            Some(name) => fields.replace(entry.preferred, name),
+            None => {}
         }
     }
 
@@ -38,23 +54,26 @@ pub(super) fn replacements(
     };
     let indent = &item[..item.len() - item.trim_ascii_start().len()];
     let line_break = line_break(text, Span::locate(text, item).start());
-    let unlisted = units.into_iter().enumerate().filter_map(|(index, unit)| {
+    let end = Span::point(Span::locate(text, list).end());
+    let unlisted = |(index, unit): (usize, Option<u16>)| {
         let reg = Reg::new(index);
-        let name = physical_name(edit.function, reg, unit?)?;
+        let name = name_of(reg, unit?, fields)?;
         let id = names.fresh_number(reg).or_else(|| parsed.reg_name(reg)[1..].parse().ok())?;
-        let class = Class::of(edit.function.class(reg))?.name();
-        Some(format!(
-            "{line_break}{indent}- {{ id: {id}, class: {class}, preferred-register: {name} }}"
-        ))
-    });
-    fields.push((Span::point(Span::locate(text, list).end()), unlisted.collect()));
+        Some((id, Class::of(edit.function.class(reg))?.name(), name))
+    };
+    let unlisted: Vec<_> = units.into_iter().enumerate().filter_map(unlisted).collect();
+    for (id, class, name) in unlisted {
+        let item =
+            format!("{line_break}{indent}- {{ id: {id}, class: {class}, preferred-register: ");
+        fields.replace_with(end, &item);
+        fields.replace(end, name);
+        fields.replace_with(end, " }");
+    }
     Ok(())
 }
 
-fn set_field(text: &str, entry: &Entry, name: &str) -> (Span, String) {
-    if !entry.preferred.is_empty() {
-        return (entry.preferred, name.to_owned());
-    }
+/// What must follow the `id` of an `entry` that has no field for a hint.
+fn new_key(text: &str, entry: &Entry) -> String {
     let start = line_start(text, entry.id.start());
     let before = &text[start..entry.id.start()];
     let in_braces =
@@ -64,7 +83,7 @@ fn set_field(text: &str, entry: &Entry, name: &str) -> (Span, String) {
     } else {
         line_break(text, start).to_owned() + &" ".repeat(before.find("id").unwrap_or(0))
     };
-    (Span::point(entry.id.end()), format!("{separator}preferred-register: {name}"))
+    separator + "preferred-register: "
 }
 
 /// What ends the line before the one that starts at `start`.
@@ -81,8 +100,11 @@ fn physical_name(function: &Function, reg: Reg, unit: u16) -> Option<String> {
         Bank::Accumulator => "agpr",
         Bank::Vector | Bank::Either => "vgpr",
     };
-    let parts = (0..class.dwords()).map(|part| format!("{file}{}", u32::from(first) + part));
-    let name = parts.collect::<Vec<_>>().join("_");
+    let mut name = String::with_capacity(8 * class.dwords() as usize + 8);
+    for part in 0..class.dwords() {
+        let lead = if part == 0 { "'$" } else { "_" };
+        write!(name, "{lead}{file}{}", u32::from(first) + part).expect("a string takes any text");
+    }
     let fits = class.lanes.0 > 1 && first.is_multiple_of(class.align.into());
-    (fits && PhysReg::named(&name).is_some()).then(|| format!("'${name}'"))
+    (fits && PhysReg::named(&name["'$".len()..]).is_some()).then(|| name + "'")
 }

@@ -1,7 +1,9 @@
 //! Checks values that were sunk, recomputed or dropped.
 
+use std::iter::successors;
+use std::mem::replace;
+
 use rustc_hash::FxHashSet;
-use smallvec::SmallVec;
 use wavesched_ir::{
     Block, ControlFlow, Function, Inst, InstFlags, Lanes, Operand, OperandFlags, Reg,
 };
@@ -13,62 +15,73 @@ type Place = (Block, usize);
 /// Where a function's instructions are, and which of them write each register.
 struct Index<'a> {
     function: &'a Function,
-    places: Vec<Option<Place>>,
-    writers: Vec<SmallVec<[Inst; 2]>>,
+    places: Vec<Option<(Block, u32)>>,
+    /// For each register, where its list starts in `links`.
+    first_writers: Vec<u32>,
+    /// A writer, and where the next one of its register is.
+    links: Vec<(Inst, u32)>,
     /// For each block, the instructions that change the execution mask, with their positions.
     mask_changes: Vec<Vec<(usize, Inst)>>,
 }
 
 impl<'a> Index<'a> {
     fn new(function: &'a Function) -> Self {
-        let mut index = Self {
-            function,
-            places: vec![None; function.inst_count()],
-            writers: vec![SmallVec::new(); function.reg_count()],
-            mask_changes: vec![Vec::new(); function.blocks().len()],
-        };
-        for block in function.blocks() {
-            for (position, &inst) in function.insts(block).iter().enumerate() {
-                index.places[inst.index()] = Some((block, position));
+        let mut places = vec![None; function.inst_count()];
+        let mut first_writers = vec![u32::MAX; function.reg_count()];
+        let mut links = Vec::with_capacity(function.inst_count());
+        let mut mask_changes = vec![Vec::new(); function.blocks().len()];
+        for block in function.blocks().rev() {
+            for (position, &inst) in function.insts(block).iter().enumerate().rev() {
+                places[inst.index()] = Some((block, position as u32));
                 if function.is(inst, InstFlags::NARROWS_MASK | InstFlags::WIDENS_MASK) {
-                    index.mask_changes[block.index()].push((position, inst));
+                    mask_changes[block.index()].push((position, inst));
                 }
-                let defs = function.operands(inst).iter().filter(|operand| operand.is_def());
-                defs.for_each(|def| index.writers[def.reg.index()].push(inst));
+                for def in function.operands(inst).iter().filter(|operand| operand.is_def()) {
+                    let next = replace(&mut first_writers[def.reg.index()], links.len() as u32);
+                    links.push((inst, next));
+                }
             }
         }
-        index
+        mask_changes.iter_mut().for_each(|changes| changes.reverse());
+        Self { function, places, first_writers, links, mask_changes }
+    }
+
+    fn place(&self, inst: Inst) -> Option<Place> {
+        self.places[inst.index()].map(|(block, position)| (block, position as usize))
+    }
+
+    /// The instructions that write `reg`, in layout order.
+    fn writers(&self, reg: Reg) -> impl Iterator<Item = Inst> {
+        let link = |at: u32| self.links.get(at as usize);
+        successors(link(self.first_writers[reg.index()]), move |last| link(last.1))
+            .map(|link| link.0)
     }
 
     /// Whether each lane of `reg` is written at most once, in one block, and none is cut off.
     fn is_constant(&self, reg: Reg) -> bool {
-        let writers = &self.writers[reg.index()];
-        let mut defs = writers
-            .iter()
-            .flat_map(|&inst| self.function.operands(inst))
+        let mut defs = self
+            .writers(reg)
+            .flat_map(|inst| self.function.operands(inst))
             .filter(|def| def.is_def() && def.reg == reg);
         let once = defs.try_fold(Lanes::NONE, |held, def| {
             (!held.overlaps(def.overwrites())).then_some(held | def.lanes)
         });
-        let block = |inst: &Inst| self.places[inst.index()].map(|place| place.0);
-        once.is_some() && writers.iter().all(|writer| block(writer) == block(&writers[0]))
+        let mut blocks = self.writers(reg).map(|inst| self.place(inst).map(|place| place.0));
+        once.is_some() && blocks.next().is_none_or(|first| blocks.all(|block| block == first))
     }
 
     /// Whether every path to `reader` passes the writes of what `read` names.
     fn reaches(&self, flow: &ControlFlow, read: &Operand, reader: Place) -> bool {
-        let writes_it = |inst: &&Inst| {
+        let writes_it = |&inst: &Inst| {
             self.function
-                .operands(**inst)
+                .operands(inst)
                 .iter()
                 .any(|def| def.is_def() && def.reg == read.reg && def.lanes.overlaps(read.lanes))
         };
         let above = |(block, position): Place| {
             if block == reader.0 { position < reader.1 } else { flow.dominates(block, reader.0) }
         };
-        self.writers[read.reg.index()]
-            .iter()
-            .filter(writes_it)
-            .all(|inst| self.places[inst.index()].is_some_and(above))
+        self.writers(read.reg).filter(writes_it).all(|inst| self.place(inst).is_some_and(above))
     }
 
     /// What changes the mask in `block`, from position `start` to before `end`.
@@ -81,9 +94,8 @@ impl<'a> Index<'a> {
     /// Whether no thread comes on along the dominator path from `from` down to `to`, but for those
     /// that went off on the way.
     fn only_narrows(&self, flow: &ControlFlow, from: Place, to: Place) -> bool {
-        let path = std::iter::successors(Some(to.0), |&block| {
-            flow.dominator(block).filter(|_| block != from.0)
-        });
+        let path =
+            successors(Some(to.0), |&block| flow.dominator(block).filter(|_| block != from.0));
         let upward = path.flat_map(|block| {
             let start = if block == from.0 { from.1 } else { 0 };
             let end = if block == to.0 { to.1 } else { usize::MAX };
@@ -100,15 +112,15 @@ impl<'a> Index<'a> {
     }
 }
 
-/// Returns the instructions of `before` that `after` has rightly dropped.
-pub(super) fn check(before: &Function, after: &Function) -> Result<FxHashSet<Inst>, Fault> {
+/// Says of each instruction of `before` whether `after` has rightly dropped it, or else is empty.
+pub(super) fn check(before: &Function, after: &Function) -> Result<Vec<bool>, Fault> {
     let size = |function: &Function| {
         function.blocks().map(|block| function.insts(block).len()).sum::<usize>()
     };
     if (before.inst_count(), before.reg_count(), size(before))
         == (after.inst_count(), after.reg_count(), size(after))
     {
-        return Ok(FxHashSet::default());
+        return Ok(Vec::new());
     }
     let checker = Checker {
         old: Index::new(before),
@@ -116,15 +128,13 @@ pub(super) fn check(before: &Function, after: &Function) -> Result<FxHashSet<Ins
         flow: ControlFlow::new(before),
         written_units: written_units(before),
     };
-    let is_dropped = |inst: &Inst| {
-        checker.new.places[inst.index()].is_none() && before.is(*inst, InstFlags::PURE)
-    };
-    let dropped: FxHashSet<Inst> =
-        (0..before.inst_count()).map(Inst::new).filter(is_dropped).collect();
+    let is_dropped = |inst| checker.new.place(inst).is_none() && before.is(inst, InstFlags::PURE);
+    let insts = (0..before.inst_count()).map(Inst::new);
+    let dropped: Vec<bool> = insts.clone().map(is_dropped).collect();
     let mut gone = vec![false; after.reg_count()];
-    dropped
-        .iter()
-        .flat_map(|&inst| before.operands(inst))
+    insts
+        .filter(|inst| dropped[inst.index()])
+        .flat_map(|inst| before.operands(inst))
         .filter(|def| def.is_def())
         .for_each(|def| gone[def.reg.index()] = true);
     for block in after.blocks() {
@@ -203,7 +213,7 @@ impl Checker<'_> {
             return Err("it or an input is written more than once");
         }
         let old_place =
-            self.old.places[after.origin(inst).index()].ok_or("its reader is not in the input")?;
+            self.old.place(after.origin(inst)).ok_or("its reader is not in the input")?;
         if !self.flow.is_reducible()
             || !self.old.reaches(&self.flow, &origin, old_place)
             || !self.new.reaches(&self.flow, read, place)
@@ -213,14 +223,15 @@ impl Checker<'_> {
         if read.reg == origin.reg {
             return Ok(());
         }
-        let (originals, copies) =
-            (&self.old.writers[origin.reg.index()], &self.new.writers[read.reg.index()]);
-        if originals.len() != copies.len() || read.flags.contains(OperandFlags::TIED) {
+        let copies = || self.new.writers(read.reg);
+        if self.old.writers(origin.reg).count() != copies().count()
+            || read.flags.contains(OperandFlags::TIED)
+        {
             return Err("only part of it is copied, or its reader overwrites it");
         }
-        for &copy in copies {
+        for copy in copies() {
             let (Some(source), Some(target)) =
-                (self.old.places[after.origin(copy).index()], self.new.places[copy.index()])
+                (self.old.place(after.origin(copy)), self.new.place(copy))
             else {
                 continue;
             };
@@ -251,7 +262,7 @@ impl Checker<'_> {
         // Boundaries do not move, so those above the copy in its block can be counted in the input.
         let above = self.new.mask_changes(copy.0, 0, copy.1).last();
         let above = above.and_then(|change| self.old.places.get(change.1.index()).copied()?);
-        let end = (copy.0, above.map_or(0, |place| place.1 + 1));
+        let end = (copy.0, above.map_or(0, |place| place.1 as usize + 1));
         if !self.old.only_narrows(&self.flow, source, end) {
             return Err("it would run for threads that were switched off");
         }

@@ -110,7 +110,11 @@ pub(crate) fn check_with(
         };
         old.clear();
         old.extend(
-            before.insts(block).iter().filter(is_code).filter(|inst| !dropped.contains(inst)),
+            before
+                .insts(block)
+                .iter()
+                .filter(is_code)
+                .filter(|inst| dropped.get(inst.index()) != Some(&true)),
         );
         new.clear();
         new.extend(after.insts(block).iter().filter(is_code));

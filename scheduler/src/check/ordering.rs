@@ -13,19 +13,21 @@ pub(super) fn check(
     new: &[Inst],
     position: impl Fn(Inst) -> u32,
 ) -> Result<(), FaultKind> {
-    let ordered = |inst| {
+    let is_ordered = |&inst: &Inst| {
         function.access(inst).is_some()
             || function.is(inst, InstFlags::MAY_TRAP | InstFlags::BARRIER)
     };
+    let ordered: Vec<Inst> = new.iter().copied().filter(is_ordered).collect();
     if let Some((first, second)) =
-        crossing(new, &position, |inst| function.is(inst, InstFlags::BARRIER), ordered)
+        crossing(&ordered, &position, |inst| function.is(inst, InstFlags::BARRIER), |_| true)
     {
         return Err(FaultKind::Barrier { first, second });
     }
     let held = |inst| {
         if let Some(Hint::Hold(kinds)) = function.hint(inst) { kinds } else { Kinds::empty() }
     };
-    for kind in old.iter().map(|&inst| held(inst)).collect::<Kinds>() {
+    let hinted = if function.has_hints() { old } else { &[] };
+    for kind in hinted.iter().map(|&inst| held(inst)).collect::<Kinds>() {
         if let Some((first, second)) = crossing(
             new,
             &position,
@@ -39,7 +41,7 @@ pub(super) fn check(
     if let Some((first, second)) = crossing(new, &position, sequenced, sequenced) {
         return Err(FaultKind::Hint { first, second });
     }
-    memory(function, new, &position)
+    memory(function, &ordered, &position)
 }
 
 /// A wall and something that it stops, in their old order, which have changed places.
@@ -94,6 +96,10 @@ fn memory(
                     return Err(FaultKind::Memory { first, second });
                 }
             }
+        }
+        // Only a store can be at odds with a load.
+        if !access.stores && domains.overlaps[access.domain as usize] & stored == 0 {
+            continue;
         }
         let key = (access.domain, access.stores);
         let at = met.iter().position(|entry| entry.0 == key).unwrap_or_else(|| {

@@ -13,32 +13,49 @@ fn writer(version: u32) -> Option<Inst> {
     (version < CUT).then(|| Inst::new(version as usize))
 }
 
+/// A register's cells: the runs of its lanes that no operand separates.
+#[derive(Clone, Copy)]
+struct Cells {
+    /// The lane at which each starts.
+    starts: Lanes,
+    /// The cell that starts at lane `i` is number `first + i`.
+    first: u32,
+    /// One more than the index of the last block that was seen to write the register.
+    block: u32,
+}
+
+impl Cells {
+    /// The cells that make up `lanes`.
+    #[inline]
+    fn of(self, lanes: Lanes) -> impl Iterator<Item = usize> {
+        (lanes & self.starts).bits().map(move |lane| (self.first + lane) as usize)
+    }
+}
+
 pub(super) struct Flow<'a> {
     before: &'a Function,
     liveness: &'a Liveness,
     after: &'a Function,
-    /// For each register: its first cell, and whether a cell is a dword (1) or a lane (0).
-    cells: Vec<(u32, u32)>,
+    cells: Vec<Cells>,
     /// The last writer of each cell.
     versions: Vec<u32>,
     units: Vec<u32>,
     /// What each read saw in the input, and where the entries of each instruction start.
     expected: Vec<u32>,
     starts: Vec<u32>,
+    /// The registers that the block writes, each with its lanes that are live out.
+    written: Vec<(Reg, Lanes)>,
+    /// The units that it writes.
+    written_units: Vec<usize>,
 }
 
 impl<'a> Flow<'a> {
     pub(super) fn new(before: &'a Function, liveness: &'a Liveness, after: &'a Function) -> Self {
-        const LOW: u64 = 0x5555_5555_5555_5555;
-        let mut cells = vec![(0, 1); before.reg_count()];
+        let mut cells = vec![Cells { starts: Lanes(1), first: 0, block: 0 }; before.reg_count()];
         let mut units = 0;
         for inst in (0..before.inst_count()).map(Inst::new) {
-            for operand in before
-                .operands(inst)
-                .iter()
-                .filter(|operand| operand.lanes.0 & LOW != operand.lanes.0 >> 1 & LOW)
-            {
-                cells[operand.reg.index()].1 = 0;
+            for operand in before.operands(inst) {
+                cells[operand.reg.index()].starts.0 |= operand.lanes.0 ^ operand.lanes.0 << 1;
             }
             units = before
                 .phys_operands(inst)
@@ -46,9 +63,10 @@ impl<'a> Flow<'a> {
                 .fold(units, |units, operand| operand.units().end.max(units));
         }
         let mut count = 0;
-        for (index, (first, shift)) in cells.iter_mut().enumerate() {
-            *first = count;
-            count += (2 * before.class(Reg::new(index)).dwords()) >> *shift;
+        for (index, cells) in cells.iter_mut().enumerate() {
+            cells.starts &= before.class(Reg::new(index)).lanes;
+            cells.first = count;
+            count += u64::BITS - cells.starts.0.leading_zeros();
         }
         let (versions, starts) = (vec![EARLIER; count as usize], vec![0; before.inst_count()]);
         Self {
@@ -60,14 +78,14 @@ impl<'a> Flow<'a> {
             units: vec![EARLIER; units],
             expected: Vec::new(),
             starts,
+            written: Vec::new(),
+            written_units: Vec::new(),
         }
     }
 
     #[inline]
     fn cells(&self, reg: Reg, lanes: Lanes) -> impl Iterator<Item = usize> + use<> {
-        let (first, shift) = self.cells[reg.index()];
-        let lanes = if shift == 1 { Lanes(lanes.0 & 0x5555_5555_5555_5555) } else { lanes };
-        lanes.bits().map(move |bit| (first + (bit >> shift)) as usize)
+        self.cells[reg.index()].of(lanes)
     }
 
     /// `new` is a permutation of `old`: the block's instructions without dropped and copied ones.
@@ -88,6 +106,7 @@ impl<'a> Flow<'a> {
         if let Some(&changed) = old.iter().find(|inst| !same(inst) && !self.only_renamed(**inst)) {
             return Err(FaultKind::Changed(changed));
         }
+        self.list_written(block, old);
         let mut expected = std::mem::take(&mut self.expected);
         expected.clear();
         for &inst in old {
@@ -96,7 +115,7 @@ impl<'a> Flow<'a> {
             self.write(before, inst);
         }
         let leaving = expected.len();
-        self.finish(block, old, |version, _| expected.push(version));
+        self.finish(|version, _| expected.push(version));
 
         let mut fault = None;
         let mut compare = |next: &mut usize, reader: Option<Inst>, found: u32, reg: Option<Reg>| {
@@ -117,7 +136,7 @@ impl<'a> Flow<'a> {
             self.write(after, inst);
         }
         let mut next = leaving;
-        self.finish(block, old, |found, reg| compare(&mut next, None, found, reg));
+        self.finish(|found, reg| compare(&mut next, None, found, reg));
         self.expected = expected;
         fault.map_or(Ok(()), Err)
     }
@@ -174,36 +193,49 @@ impl<'a> Flow<'a> {
 
     #[inline]
     fn write(&mut self, function: &Function, inst: Inst) {
-        let defs = function.operands(inst).iter().filter(|operand| operand.is_def());
-        for def in defs.clone().filter(|def| def.flags.contains(OperandFlags::UNDEF)) {
-            self.cells(def.reg, function.class(def.reg).lanes)
-                .for_each(|cell| self.versions[cell] = CUT);
-        }
-        for def in defs {
-            self.cells(def.reg, def.lanes)
-                .for_each(|cell| self.versions[cell] = inst.index() as u32);
+        let version = inst.index() as u32;
+        for def in function.operands(inst).iter().filter(|operand| operand.is_def()) {
+            if def.flags.contains(OperandFlags::UNDEF) {
+                // Another operand of `inst` may have written the lanes that this one cuts off.
+                for cell in self.cells(def.reg, !def.lanes) {
+                    if self.versions[cell] != version {
+                        self.versions[cell] = CUT;
+                    }
+                }
+            }
+            self.cells(def.reg, def.lanes).for_each(|cell| self.versions[cell] = version);
         }
         for def in function.phys_operands(inst).iter().filter(|operand| operand.flags.is_def()) {
-            self.units[def.units()].fill(inst.index() as u32);
+            self.units[def.units()].fill(version);
+        }
+    }
+
+    fn list_written(&mut self, block: Block, old: &[Inst]) {
+        let (before, live_out) = (self.before, self.liveness.live_out(block));
+        let stamp = block.index() as u32 + 1;
+        self.written.clear();
+        self.written_units.clear();
+        for &inst in old {
+            for def in before.operands(inst).iter().filter(|operand| operand.is_def()) {
+                if std::mem::replace(&mut self.cells[def.reg.index()].block, stamp) != stamp {
+                    self.written.push((def.reg, live_out.get(def.reg)));
+                }
+            }
+            for def in before.phys_operands(inst).iter().filter(|operand| operand.flags.is_def()) {
+                self.written_units.extend(def.units());
+            }
         }
     }
 
     /// Shows the version of everything that the block wrote and leaves live, and forgets it.
-    fn finish(&mut self, block: Block, old: &[Inst], mut see: impl FnMut(u32, Option<Reg>)) {
-        let (before, live_out) = (self.before, self.liveness.live_out(block));
-        for &inst in old {
-            for def in before.operands(inst).iter().filter(|operand| operand.is_def()) {
-                self.cells(def.reg, live_out.get(def.reg))
-                    .for_each(|cell| see(self.versions[cell], Some(def.reg)));
-                self.cells(def.reg, before.class(def.reg).lanes)
-                    .for_each(|cell| self.versions[cell] = EARLIER);
-            }
-            for def in before.phys_operands(inst).iter().filter(|operand| operand.flags.is_def()) {
-                for unit in def.units() {
-                    see(self.unless_dead(unit), None);
-                    self.units[unit] = EARLIER;
-                }
-            }
+    fn finish(&mut self, mut see: impl FnMut(u32, Option<Reg>)) {
+        for &(reg, live_out) in &self.written {
+            self.cells(reg, live_out).for_each(|cell| see(self.versions[cell], Some(reg)));
+            self.cells(reg, Lanes::ALL).for_each(|cell| self.versions[cell] = EARLIER);
+        }
+        for &unit in &self.written_units {
+            see(self.unless_dead(unit), None);
+            self.units[unit] = EARLIER;
         }
     }
 }
