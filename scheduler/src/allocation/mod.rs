@@ -12,7 +12,7 @@ mod steer;
 
 use std::ops::Range;
 
-use wavesched_ir::{Function, Layout, Reg};
+use wavesched_ir::{Function, InstFlags, Layout, Reg};
 use wavesched_pressure::LiveRanges;
 
 use placement::Placement;
@@ -74,7 +74,9 @@ impl Allocation {
         );
         let mut placement = queue.place(&queue.order);
         let mut preferred = Vec::new();
-        if let Some(Goal { registers, packings }) = goal {
+        // The trial knows nothing of what calls clobber, so there its places are no advice.
+        let calls = || layout.insts.iter().any(|&inst| function.is(inst, InstFlags::CALL));
+        if let Some(Goal { registers, packings }) = goal.filter(|_| !calls()) {
             let beside = if machine.unified { placement.used[1] } else { 0 };
             let limit = registers.saturating_sub(spill_holders + beside).min(room);
             if (queue.live..placement.used[0]).contains(&limit) {
