@@ -14,8 +14,17 @@ fn main() {
     println!("cargo::rerun-if-env-changed=LLVM_CONFIG");
     println!("cargo::rerun-if-env-changed=CXX");
     if let Err(message) = build() {
-        println!("cargo::error={message}");
+        let level = if is_packaging() { "warning" } else { "error" };
+        println!("cargo::{level}={message}");
     }
+}
+
+/// Whether this is the trial build of `cargo package`, whose result nobody loads. It must not stop
+/// the other crates from being packaged on a machine without LLVM.
+fn is_packaging() -> bool {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR"));
+    folder.join("Cargo.toml.orig").exists()
+        && folder.parent().is_some_and(|above| above.ends_with("package"))
 }
 
 fn build() -> Result<(), String> {
