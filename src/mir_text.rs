@@ -4,9 +4,9 @@ use std::io;
 
 use rayon::prelude::*;
 use tracing::{Level, Span, enabled, info, info_span, trace};
-use wavesched_ir::Inst;
+use wavesched_ir::{Inst, Reg};
 use wavesched_mir::{Edit, MirFunction, Module, TargetOptions};
-use wavesched_scheduler::{Outcome, Scheduler};
+use wavesched_scheduler::{Outcome, Reason, Scheduler};
 
 use crate::llc::{Llc, LlcAllocator};
 
@@ -107,7 +107,7 @@ impl<'m> ScheduledModule<'m> {
     pub fn write(&self, out: &mut impl io::Write) -> io::Result<()> {
         let pairs = self.module.functions().iter().zip(&self.outcomes);
         let edits = pairs.map(|(input, outcome)| match outcome {
-            Some(outcome) => Edit { preferred: &outcome.preferred, ..Edit::new(&outcome.function) },
+            Some(outcome) => Edit { preferred: hints(outcome), ..Edit::new(&outcome.function) },
             None => Edit::new(input.function()),
         });
         self.module.write(&edits.collect::<Vec<_>>(), out)
@@ -119,6 +119,12 @@ impl<'m> ScheduledModule<'m> {
         self.write(&mut bytes).expect("each edit is a checked clone of its function");
         String::from_utf8(bytes).expect("the writer cuts text between characters")
     }
+}
+
+/// The hints that replace the input's. Those stay if they were made for the order that was kept.
+fn hints(outcome: &Outcome) -> Option<&[(Reg, u16)]> {
+    let stay = outcome.reason == Reason::InputKept && outcome.preferred.is_empty();
+    (!stay).then_some(&outcome.preferred)
 }
 
 fn schedule(

@@ -174,8 +174,28 @@ fn preferred_registers_go_into_the_list() {
         (code.machine().vector.first_unit.unwrap(), code.machine().scalar.first_unit.unwrap());
     let units = [v + 4, v, s + 7, v + 9, v + 10, s + 1];
     let preferred: Vec<_> = (0..).map(Reg::new).zip(units).collect();
-    let out = write(&module, &[Edit { preferred: &preferred, ..Edit::new(code) }]);
+    let out = write(&module, &[Edit { preferred: Some(&preferred), ..Edit::new(code) }]);
     assert_eq!(out, function(hinted, body));
+}
+
+#[test]
+fn new_hints_replace_the_old_ones_to_vector_registers() {
+    let with = |[first, second]: [&str; 2]| {
+        let list = format!(
+            "registers:\n  - {{ id: 0, class: vgpr_32, preferred-register: '{first}' }}\n  \
+             - {{ id: 1, class: vgpr_32, preferred-register: '{second}' }}\n  \
+             - {{ id: 2, class: sreg_64, preferred-register: '$vcc' }}\n"
+        );
+        function(&list, "  bb.0:\n    %0 = IMPLICIT_DEF\n    %1 = COPY %0\n")
+    };
+    let text = with(["$vgpr3", "$vgpr4"]);
+    let module = parse(&text);
+    let code = module.functions()[0].function();
+    let hinted = |preferred| write(&module, &[Edit { preferred, ..Edit::new(code) }]);
+    let one = [(Reg::new(0), code.machine().vector.first_unit.unwrap() + 9)];
+    assert_eq!(hinted(None), text);
+    assert_eq!(hinted(Some(&[])), with(["", ""]));
+    assert_eq!(hinted(Some(&one)), with(["$vgpr9", ""]));
 }
 
 #[test]
@@ -194,7 +214,7 @@ fn llc_compiles_a_copy_and_follows_its_hint() {
     code.insts_mut(ENTRY)[place] = copy;
     let preferred = [(reg, code.machine().vector.first_unit.unwrap() + 17)];
     let path = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("hinted.mir");
-    let text = write(&module, &[Edit { preferred: &preferred, ..Edit::new(&code) }]);
+    let text = write(&module, &[Edit { preferred: Some(&preferred), ..Edit::new(&code) }]);
     std::fs::write(&path, text).unwrap();
 
     let resume = ["-start-before=machine-scheduler", "-enable-misched=false"];

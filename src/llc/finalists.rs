@@ -16,7 +16,7 @@ pub(crate) struct LlcAllocator<'a> {
 impl<'a> LlcAllocator<'a> {
     fn compile(&self, finalist: &Finalist<'_>) -> Result<Figures, String> {
         let edit = |input: &'a MirFunction<'a>| match std::ptr::eq(input, self.function) {
-            true => Edit { preferred: finalist.preferred, ..Edit::new(finalist.function) },
+            true => Edit { preferred: Some(finalist.preferred), ..Edit::new(finalist.function) },
             false => Edit::new(input.function()),
         };
         let mut mir = Vec::new();

@@ -33,6 +33,23 @@ fn the_output_is_a_reordering_with_the_waves_that_the_summary_promises() {
 }
 
 #[test]
+fn a_second_run_is_forecast_to_be_no_worse_and_keeps_no_stale_hint() {
+    let folder = Folder::new();
+    let first = folder.run(&[&kernel("conv-gfx906.mir"), "-o", "1.mir", "--json"]).functions();
+    let second = folder.run(&["1.mir", "--json"]).functions();
+    assert!(second[0]["after"]["waves"].as_u64() >= first[0]["after"]["waves"].as_u64());
+
+    let text = fs::read_to_string(kernel("gemm-gfx942.mir")).unwrap();
+    let free = "class: vgpr_32, preferred-register: ''";
+    folder.write("k.mir", text.replace(free, "class: vgpr_32, preferred-register: '$vgpr255'"));
+    let hinted = |strategy| {
+        let run = folder.run(&["k.mir", "--strategy", strategy, "-o", "-"]).succeeds();
+        run.out.contains("$vgpr255")
+    };
+    assert!(hinted("source") && !hinted("auto"));
+}
+
+#[test]
 fn standard_streams_carry_the_mir_and_the_table_steps_aside() {
     let folder = Folder::new();
     folder.schedule("k.mir -o out.mir").succeeds();

@@ -29,14 +29,15 @@ pub struct Edit<'a> {
     pub occupancy: Option<u32>,
     /// Hints to LLVM's allocator: registers, each with the first physical unit that it should get.
     /// They go into the `registers:` list. One is left out if there is no list or no such physical
-    /// register, or if its register has a name and not a number.
-    pub preferred: &'a [(Reg, u16)],
+    /// register, or if its register has a name and not a number. They replace all of the list's
+    /// hints to vector registers, which were made for another order. `None` leaves those alone.
+    pub preferred: Option<&'a [(Reg, u16)]>,
 }
 
 impl<'a> Edit<'a> {
     /// Writes `function`, and leaves the fields above the body as they are.
     pub fn new(function: &'a Function) -> Self {
-        Self { function, occupancy: None, preferred: &[] }
+        Self { function, occupancy: None, preferred: None }
     }
 }
 
@@ -69,8 +70,8 @@ fn function(
     if let Some((span, waves)) = parsed.occupancy.zip(edit.occupancy) {
         fields.replace_with(span, &waves.to_string());
     }
-    if !edit.preferred.is_empty() {
-        preferred::replacements(parsed, edit, &writer.names, &mut fields)?;
+    if let Some(hints) = edit.preferred {
+        preferred::replacements(parsed, edit.function, hints, &writer.names, &mut fields)?;
     }
 
     // Fields may stand on either side of the body.

@@ -7,31 +7,35 @@ use rustc_hash::FxHashMap;
 use wavesched_amdgpu::{Class, PhysReg};
 use wavesched_ir::{Bank, Function, Reg};
 
+use crate::MirFunction;
 use crate::syntax::cursor::{Span, line_start};
 use crate::syntax::register_list::Entry;
 use crate::write::fields::Fields;
 use crate::write::invalid;
 use crate::write::names::Names;
-use crate::{Edit, MirFunction};
 
-/// Adds the replacements for `edit`'s hints to `fields`.
+/// Adds to `fields` the replacements that make `hints` the only hints to vector registers.
 pub(super) fn replacements(
     parsed: &MirFunction<'_>,
-    edit: &Edit<'_>,
+    function: &Function,
+    hints: &[(Reg, u16)],
     names: &Names<'_>,
     fields: &mut Fields,
 ) -> io::Result<()> {
+    if hints.is_empty() && !names_vector_register(parsed.registers.list) {
+        return Ok(());
+    }
     let text = parsed.source.text;
-    let mut units = vec![None; edit.function.reg_count()];
-    for &(reg, unit) in edit.preferred {
+    let mut units = vec![None; function.reg_count()];
+    for &(reg, unit) in hints {
         *units.get_mut(reg.index()).ok_or_else(|| invalid("a hint names no register"))? =
             Some(unit);
     }
     // Thousands of hints name a few hundred physical registers.
     let mut known = FxHashMap::default();
     let mut name_of = |reg: Reg, unit: u16, fields: &mut Fields| {
-        let name = || Some(fields.keep(&physical_name(edit.function, reg, unit)?));
-        let class = edit.function.class(reg);
+        let name = || Some(fields.keep(&physical_name(function, reg, unit)?));
+        let class = function.class(reg);
         known.entry((class.lanes, class.align, unit)).or_insert_with(name).clone()
     };
     for (entry, reg) in parsed.registers.listed() {
@@ -43,6 +47,9 @@ pub(super) fn replacements(
                 fields.replace(end, name);
             }
             Some(name) => fields.replace(entry.preferred, name),
+            None if names_vector_register(entry.preferred.of(text)) => {
+                fields.replace_with(entry.preferred, "''");
+            }
             None => {}
         }
     }
@@ -59,7 +66,7 @@ pub(super) fn replacements(
         let reg = Reg::new(index);
         let name = name_of(reg, unit?, fields)?;
         let id = names.fresh_number(reg).or_else(|| parsed.reg_name(reg)[1..].parse().ok())?;
-        Some((id, Class::of(edit.function.class(reg))?.name(), name))
+        Some((id, Class::of(function.class(reg))?.name(), name))
     };
     let unlisted: Vec<_> = units.into_iter().enumerate().filter_map(unlisted).collect();
     for (id, class, name) in unlisted {
@@ -70,6 +77,11 @@ pub(super) fn replacements(
         fields.replace_with(end, " }");
     }
     Ok(())
+}
+
+fn names_vector_register(text: &str) -> bool {
+    memchr::memchr_iter(b'$', text.as_bytes())
+        .any(|at| matches!(text.get(at..at + 5), Some("$vgpr" | "$agpr")))
 }
 
 /// What must follow the `id` of an `entry` that has no field for a hint.
