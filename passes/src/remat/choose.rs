@@ -122,6 +122,10 @@ impl Planner<'_> {
                 && self.fates[reg.index()] == Fate::Open
                 && self.is_pure(reg)
         });
+        // Ties go by the input's order. Register numbers would let debug instructions decide them.
+        live.sort_by_cached_key(|&reg| {
+            remat.facts.writes(reg).iter().map(|&write| remat.layout.insts[write as usize]).min()
+        });
         let mut sharers: FxHashMap<Reg, u32> = FxHashMap::default();
         live.iter().for_each(|&reg| self.count_sharers(reg, peak, 2, &mut sharers));
         let rate =
