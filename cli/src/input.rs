@@ -4,11 +4,13 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use wavesched::amdgpu::Gpu;
 use wavesched::llc::Llc;
 use wavesched::mir::{Cause, MAX_FILE_SIZE, Module};
 
 use crate::args::{LlcArgs, TargetArgs};
 use crate::failure::{Failure, Result};
+use crate::output;
 
 /// The text of an input, and the name by which messages call it.
 pub struct Input {
@@ -56,10 +58,20 @@ impl Input {
         &self.name
     }
 
-    /// Reads the text as MIR.
+    /// Reads the text as MIR, and warns if it overrules `--mcpu`.
     pub fn parse(&self, target: &TargetArgs) -> Result<Module<'_>> {
-        Module::parse(&self.text, &target.options())
-            .map_err(|error| Failure::mir(&self.name, &self.text, &error))
+        let module = Module::parse(&self.text, &target.options())
+            .map_err(|error| Failure::mir(&self.name, &self.text, &error))?;
+        if let Some(asked) = target.mcpu.as_deref().filter(|name| !name.is_empty()) {
+            let asked = Gpu::named(asked)?.name();
+            if let Some(other) = module.functions().iter().find(|f| f.gpu().name() != asked) {
+                let (file, function, own) = (&self.name, other.name(), other.gpu().name());
+                output::warn(format_args!(
+                    "{file}: `{function}` is compiled for {own}, and `--mcpu` does not change that"
+                ))?;
+            }
+        }
+        Ok(module)
     }
 }
 

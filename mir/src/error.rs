@@ -25,6 +25,8 @@ pub enum Cause {
     Assembly,
     #[error("this is LLVM IR, not MIR")]
     LlvmIr,
+    #[error("this is not MIR")]
+    NotMir,
     #[error("the file holds no machine function")]
     NoFunction,
     #[error("the file's lines end in carriage returns alone")]
@@ -58,6 +60,7 @@ impl Cause {
             Self::Empty
             | Self::Assembly
             | Self::LlvmIr
+            | Self::NotMir
             | Self::NoFunction
             | Self::TooEarly(_)
             | Self::TooLate => {

@@ -9,7 +9,6 @@ use wavesched::mir::MirFunction;
 
 use super::subject::SubjectArgs;
 use crate::failure::Result;
-use crate::output;
 use crate::table::{brief, printable};
 
 const CRITICAL: &str = ", color=\"#c62828\", penwidth=2.5";
@@ -31,7 +30,7 @@ pub fn run(args: &Args) -> Result {
     args.subject.read(|subject| {
         let (function, region) = subject.one_region()?;
         let dag = Survey::new(function.function()).dag(region);
-        output::write(&args.output, |out| write_dot(function, region, &dag, out))
+        args.subject.write(&args.output, |out| write_dot(function, region, &dag, out))
     })
 }
 

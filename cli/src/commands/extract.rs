@@ -6,7 +6,6 @@ use wavesched::analysis;
 
 use super::subject::SubjectArgs;
 use crate::failure::Result;
-use crate::output;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -26,6 +25,6 @@ pub fn run(args: &Args) -> Result {
         let (function, region) = subject.one_region()?;
         let text = analysis::extract(function, region, &args.subject.target.options());
         let text = text.expect("the selection has been checked");
-        output::write(&args.output, |out| out.write_all(text.as_bytes()))
+        args.subject.write(&args.output, |out| out.write_all(text.as_bytes()))
     })
 }

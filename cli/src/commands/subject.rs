@@ -1,6 +1,8 @@
 //! What the commands that look into one file have in common.
 
-use std::path::PathBuf;
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
 use tracing::info_span;
 use wavesched::ScheduledModule;
@@ -10,6 +12,7 @@ use wavesched::scheduler::Scheduler;
 use crate::args::{LlcArgs, SchedulingArgs, SelectionArgs, TargetArgs};
 use crate::failure::{Failure, Result};
 use crate::input::Input;
+use crate::output;
 use crate::table::printable;
 
 #[derive(clap::Args)]
@@ -44,6 +47,21 @@ impl SubjectArgs {
         let done =
             functions.and_then(|functions| work(&Subject { name, functions, selection, module }));
         done.map_err(|failure| failure.in_file(name))
+    }
+
+    /// Writes `content` to `path`. It is no substitute for the input, so it may not replace that.
+    pub fn write(
+        &self,
+        path: &Path,
+        content: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result {
+        let real = |path: &Path| fs::canonicalize(path).ok().filter(|real| real.is_file());
+        if real(path).is_some_and(|output| Some(output) == real(&self.input)) {
+            return Err(
+                Failure::new("the output would replace this input").help("give `-o` another name")
+            );
+        }
+        output::write(path, content)
     }
 }
 

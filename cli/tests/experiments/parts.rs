@@ -174,3 +174,14 @@ fn graphviz_draws_names_as_they_are() {
     let drawn = Run::of(&mut folder.command("dot", &["-Tsvg", "k.dot"])).succeeds();
     assert_contains(&drawn.out, &[r"=1+1,&quot;\N&amp;lt;&lt;/script&gt;"]);
 }
+
+#[test]
+fn a_view_of_a_file_does_not_replace_it() {
+    let folder = Folder::new();
+    let text = folder.read("k.mir");
+    for command in ["dag", "extract", "report"] {
+        let run = folder.run(&[command, "k.mir", "--mcpu", "gfx906", "-o", "./k.mir"]);
+        run.fails_with(&["k.mir", "would replace"]);
+        assert_eq!(folder.read("k.mir"), text);
+    }
+}

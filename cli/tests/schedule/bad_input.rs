@@ -19,6 +19,7 @@ fn files_that_are_not_mir() {
     assert_refused("", &["k.mir:1:1", "empty", LLC_COMMAND]);
     assert_refused("\t.text\nk:\n\ts_endpgm\n", &["assembly", LLC_COMMAND]);
     assert_refused("define void @k() {\n  ret void\n}\n", &["LLVM IR", LLC_COMMAND]);
+    assert_refused("kernel void k() {}\n", &["k.mir:1:1", "not MIR", LLC_COMMAND]);
     assert_refused(b"---\nname: \xff\xfe", &["k.mir:2", "UTF-8"]);
 }
 
@@ -56,6 +57,15 @@ fn a_file_without_a_gpu_needs_one_named() {
     let folder = Folder::new();
     folder.run(&["k.mir"]).fails_with(&["which GPU", "--mcpu"]);
     folder.run(&["k.mir", "--mtriple", "amdgcn"]).succeeds();
+}
+
+#[test]
+fn a_gpu_that_the_file_overrules_is_not_ignored_in_silence() {
+    let (folder, gemm) = (Folder::new(), kernel("gemm-gfx942.mir"));
+    let with = |gpu| folder.run(&[&gemm, "--strategy", "source", "--mcpu", gpu]);
+    assert_eq!(with("gfx942").succeeds().err, "");
+    assert_contains(&with("gfx1100").succeeds().err, &["warning", "`gemm`", "gfx942"]);
+    with("gfx4242").fails_with(&["unknown GPU", "gfx4242"]);
 }
 
 #[test]

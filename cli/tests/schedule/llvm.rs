@@ -87,6 +87,19 @@ fn debug_instructions_stay_and_do_not_change_the_order() {
 }
 
 #[test]
+#[ignore = "needs llc-19"]
+fn llc_19_compiles_the_schedule_of_its_own_mir() {
+    let folder = Folder::new();
+    let llc = |args: &[&str]| tool(&folder, "llc-19", &[&["-O3", "-mcpu=gfx942"], args].concat());
+    llc(&["-stop-before=machine-scheduler", &data("sum.ll"), "-o", "k.mir"]);
+    folder.run(&["k.mir", "--mcpu", "gfx942", "-o", "out.mir"]).succeeds();
+    assert_ne!(folder.read("k.mir"), folder.read("out.mir"));
+    let resume = ["-start-before=machine-scheduler", "-enable-misched=false"];
+    let assembly = llc(&[&resume[..], &["-verify-machineinstrs", "out.mir", "-o", "-"]].concat());
+    assert_eq!(assembly.matches("global_load_dword").count(), 3);
+}
+
+#[test]
 #[ignore = "needs llc-22"]
 fn a_pixel_shader_keeps_whole_quad_mode_and_its_last_export() {
     let folder = Folder::new();

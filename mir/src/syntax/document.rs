@@ -74,8 +74,12 @@ pub(crate) fn outline(text: &str) -> Result<Outline<'_>, Fault> {
                 let follows_marker = text[..position].contains("---");
                 if follows_marker {
                     blame_cut(text, fault)
+                } else if let Some(language) = other_language(text) {
+                    language
+                } else if text.contains("body:") {
+                    fault
                 } else {
-                    other_language(text).unwrap_or(fault)
+                    Cause::NotMir.at(fault.1)
                 }
             })?;
             position = document.span.end();

@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 use super::subject::SubjectArgs;
 use crate::args::SchedulingArgs;
 use crate::failure::Result;
-use crate::output;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -35,7 +34,7 @@ pub fn run(args: &Args) -> Result {
         let data = json!({"file": subject.name, "functions": functions.collect::<Value>()});
         // All text from the input is in here. Without a `<`, nothing can end its element.
         let data = data.to_string().replace('<', "\\u003c");
-        output::write(&args.output, |out| {
+        args.subject.write(&args.output, |out| {
             let (style, script) = (include_str!("page.css"), include_str!("page.js"));
             write!(out, include_str!("page.html"), style = style, data = data, script = script)
         })
