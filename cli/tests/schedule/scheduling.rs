@@ -50,6 +50,26 @@ fn a_second_run_is_forecast_to_be_no_worse_and_keeps_no_stale_hint() {
 }
 
 #[test]
+fn debug_values_that_come_before_their_writes_do_not_change_what_is_recomputed() {
+    let (folder, input) = (Folder::new(), kernel("conv-gfx906.mir"));
+    let text = fs::read_to_string(&input).unwrap();
+    let body = text.find("\nbody:").unwrap();
+    let (head, code) = text.split_at(body + text[body..].find("\n    %").unwrap());
+    let values = code.lines().rev().filter_map(|line| line.trim().split_once(":vgpr_32 ="));
+    let values = values.filter(|(name, _)| name.starts_with('%') && !name.contains(' '));
+    let debug: String = values.map(|(name, _)| format!("\n    DBG_VALUE {name}, $noreg")).collect();
+    folder.write("k.mir", [head, &debug, code].concat());
+
+    let [plain, debugged] = [&input, "k.mir"].map(|file| {
+        let run = folder.run(&[file, "--effort", "max", "-o", "-"]).succeeds();
+        assert_contains(&run.err, &["recomputed"]);
+        let lines = run.out.split_once("\nbody:").unwrap().1.lines();
+        lines.filter(|line| !line.contains("DBG_VALUE")).collect::<String>()
+    });
+    assert!(plain == debugged);
+}
+
+#[test]
 fn standard_streams_carry_the_mir_and_the_table_steps_aside() {
     let folder = Folder::new();
     folder.schedule("k.mir -o out.mir").succeeds();
