@@ -157,3 +157,11 @@ fn an_allocator_that_fails_or_answers_short_is_an_error() {
         assert!(matches!(result, Err(Error::Allocator(_))), "{result:?}");
     }
 }
+
+#[test]
+fn the_most_effort_proves_the_least_pressure_of_a_small_worst_region() {
+    let proved = |effort| {
+        run(&sum_of_loads(5, 0), Options { effort, ..Options::default() }).regions[0].proved_least
+    };
+    assert_eq!([proved(Effort::Default), proved(Effort::Max)], [None, Some(2)]);
+}

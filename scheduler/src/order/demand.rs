@@ -49,9 +49,9 @@ impl Demand {
         Self(limits.map(|dwords| 2 * dwords as i32))
     }
 
-    /// This limit with fewer registers, of each kind.
-    pub(crate) fn lowered(self, scalars: i32, vectors: i32) -> Self {
-        self - Self([scalars, vectors, vectors, vectors].map(|dwords| 2 * dwords))
+    /// This limit with fewer vector registers.
+    pub(crate) fn lowered(self, vectors: i32) -> Self {
+        self - Self([0, vectors, vectors, vectors].map(|dwords| 2 * dwords))
     }
 
     #[inline]

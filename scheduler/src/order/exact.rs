@@ -14,6 +14,9 @@ use crate::RegionView;
 /// A set of nodes.
 type Set = u128;
 
+/// The largest region that is searched.
+pub(crate) const MOST_NODES: usize = Set::BITS as usize;
+
 /// The most nodes weighed in one region.
 const STEPS: u32 = 60_000;
 const BANKS: [Bank; 3] = [Bank::Vector, Bank::Accumulator, Bank::Either];
@@ -28,7 +31,7 @@ pub(crate) struct Least {
 /// An order no worse than the legal order `start`, unless the region is too large to search.
 pub(crate) fn least_pressure(region: &RegionView<'_>, start: &[Node]) -> Option<Least> {
     let (function, dag) = (region.function, region.dag);
-    if dag.len() > Set::BITS as usize {
+    if dag.len() > MOST_NODES {
         return None;
     }
     let mut tracker = UpwardTracker::new(function, region.liveness);

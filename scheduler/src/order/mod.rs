@@ -10,7 +10,7 @@ mod shrink;
 mod sweep;
 
 pub(crate) use demand::Demand;
-pub(crate) use exact::least_pressure;
+pub(crate) use exact::{MOST_NODES, least_pressure};
 pub(crate) use hide::{Hiding, hide};
 use problem::Height;
 pub(crate) use problem::Problem;

@@ -139,7 +139,7 @@ impl<'a> Planner<'a> {
             let reached = self.versions[version].reach(self.most);
             // Where registers are short whatever the order, recomputing goes first, and mostly
             // leaves nothing for the plain version to win.
-            if self.versions[version].has_slack(reached, 0) {
+            if self.versions[version].has_slack(reached) {
                 let met = self.descend(version, reached, tuning);
                 if effort > Effort::Fast {
                     self.recompute(version, met.map_or(0, |met| met + 1), tuning)?;

@@ -41,7 +41,7 @@ impl Planner<'_> {
             );
             // Only gaps stood in the way, so a few more values may clear it.
             let search = &self.versions[version];
-            if met >= Some(waves) || !search.has_slack(waves, 0) {
+            if met >= Some(waves) || !search.has_slack(waves) {
                 break;
             }
             slack = slack.max(search.holes) + 2 * tuning.slack;
@@ -71,6 +71,7 @@ impl Planner<'_> {
             .filter(|&waves| waves == self.most || search.budget(waves) != search.budget(waves + 1))
         {
             let budget = search.budget(waves);
+            // Accumulators can take a little of what the first bank cannot, but each use then costs a move.
             let vectors = budget
                 .vgprs
                 .min(stage.machine().vector.allocatable + stage.machine().vector.budget / 8);

@@ -10,7 +10,7 @@ use super::slot::{Brief, Slot};
 use super::stage::{Arrangement, Stage};
 use super::tuning::Tuning;
 use crate::cost::Timeline;
-use crate::order::Demand;
+use crate::order::{Demand, MOST_NODES};
 use crate::{CustomStrategy, Effort, Error, Options, Strategy, parallel};
 
 pub(super) struct Search<'a> {
@@ -104,9 +104,9 @@ impl<'a> Search<'a> {
         self.slots.iter().fold(self.fixed, |most, slot| most.max(slot.input_peak))
     }
 
-    /// Whether known orders leave `registers` vector registers free at `waves` waves.
-    pub(super) fn has_slack(&self, waves: u32, registers: i32) -> bool {
-        self.peak().vectors_over(self.limit(waves).lowered(0, registers)) <= 0
+    /// Whether the vector registers of known orders fit `waves` waves, gaps aside.
+    pub(super) fn has_slack(&self, waves: u32) -> bool {
+        self.peak().vectors_over(self.limit(waves)) <= 0
     }
 
     /// The waves that run when the function takes all the registers that it may.
@@ -138,6 +138,9 @@ impl<'a> Search<'a> {
             .iter_mut()
             .max_by_key(|slot| (slot.peak().vectors_over(limit), Reverse(slot.region)));
         if let Some(worst) = worst {
+            // The most effort goes on to the least pressure of a small one, for the sake of the proof.
+            let proves = effort == Effort::Max && stage.spans[worst.region].len() <= MOST_NODES;
+            let limit = if proves { limit.with_vectors(Demand::ZERO) } else { limit };
             worst.shrink(stage, &mut DagBuilder::default(), limit, effort);
             let peak = worst.peak();
             waves = self.waves_for(peak, waves);
@@ -185,7 +188,7 @@ impl<'a> Search<'a> {
             let hiding =
                 hiding.map(|(cycles, styles)| ((cycles / stage.weight(region)) as u32, styles));
             margin(region).map(|margin| Brief {
-                limit: limit.lowered(0, margin as i32),
+                limit: limit.lowered(margin as i32),
                 hiding,
                 effort,
                 own,

@@ -225,7 +225,7 @@ impl Slot {
                 break;
             }
             // Registers that nothing else wants might as well cover a slower answer.
-            let has_plenty = from.peak.vectors_over(limit.lowered(0, PLENTY)) <= 0;
+            let has_plenty = from.peak.vectors_over(limit.lowered(PLENTY)) <= 0;
             let style = Hiding { caution: style.caution * if has_plenty { 2 } else { 1 }, ..style };
             let rival = Order::new(
                 problem,
