@@ -9,13 +9,18 @@ pub fn prepare_heap() {
     const HUGE_PAGE: usize = 2 << 20;
     /// The most that glibc can be told to take from the heap in one block.
     const LARGEST_BLOCK: i32 = 32 << 20;
-    const RESERVED: usize = 15 * HUGE_PAGE;
+    /// glibc's default for the number of blocks that it maps one by one.
+    const MAPPED_BLOCKS: i32 = 1 << 16;
+    /// Only addresses: a page is taken when it is first used.
+    const RESERVED: usize = 128 * HUGE_PAGE;
     // SAFETY: the process has one thread, and the advice covers only the block allocated here.
     // None of these calls changes what memory holds, so their failure only costs time.
     unsafe {
         libc::mallopt(libc::M_MMAP_THRESHOLD, LARGEST_BLOCK);
-        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 * LARGEST_BLOCK);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 * RESERVED as i32);
+        libc::mallopt(libc::M_MMAP_MAX, 0);
         let block = libc::malloc(RESERVED);
+        libc::mallopt(libc::M_MMAP_MAX, MAPPED_BLOCKS);
         if block.is_null() {
             return;
         }

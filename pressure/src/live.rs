@@ -1,5 +1,6 @@
 //! A live set that keeps its own pressure.
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use wavesched_ir::{Function, Lanes, Reg};
 
@@ -9,33 +10,41 @@ use crate::Pressure;
 #[derive(Clone, Debug)]
 pub struct LiveLanes<'a> {
     function: &'a Function,
-    lanes: Vec<Lanes>,
-    /// Every register that may have a live lane, so that clearing need not visit the rest.
-    listed: Vec<Reg>,
-    is_listed: Vec<bool>,
-    /// Whether registers that are not listed may be live too.
-    is_partial: bool,
+    table: Table,
     pressure: Pressure,
+}
+
+#[derive(Clone, Debug)]
+enum Table {
+    /// All of the set.
+    Whole {
+        /// For each register, unless nothing has been set yet.
+        lanes: Vec<Option<Lanes>>,
+        /// The registers that have an entry, so that clearing need not visit the rest.
+        listed: Vec<Reg>,
+    },
+    /// The registers of one region, at no cost for the function's others. Those may be live too.
+    Part(FxHashMap<Reg, Lanes>),
+}
+
+impl Table {
+    const EMPTY: Self = Self::Whole { lanes: Vec::new(), listed: Vec::new() };
 }
 
 impl<'a> LiveLanes<'a> {
     /// An empty set of `function`'s registers.
     pub fn new(function: &'a Function) -> Self {
-        let count = function.reg_count();
-        Self {
-            function,
-            lanes: vec![Lanes::NONE; count],
-            listed: Vec::new(),
-            is_listed: vec![false; count],
-            is_partial: false,
-            pressure: Pressure::default(),
-        }
+        Self { function, table: Table::EMPTY, pressure: Pressure::default() }
     }
 
     /// The live lanes of `reg`.
     #[inline]
     pub fn get(&self, reg: Reg) -> Lanes {
-        self.lanes[reg.index()]
+        let entry = match &self.table {
+            Table::Whole { lanes, .. } => lanes.get(reg.index()).copied().flatten(),
+            Table::Part(part) => part.get(&reg).copied(),
+        };
+        entry.unwrap_or_default()
     }
 
     /// The pressure of the set.
@@ -46,12 +55,11 @@ impl<'a> LiveLanes<'a> {
 
     /// The registers that have a live lane, by rising id.
     pub fn to_vec(&self) -> Vec<(Reg, Lanes)> {
-        let mut live: Vec<_> = self
-            .listed
-            .iter()
-            .map(|&reg| (reg, self.get(reg)))
-            .filter(|(_, lanes)| lanes.any())
-            .collect();
+        let mut live: Vec<_> = match &self.table {
+            Table::Whole { listed, .. } => listed.iter().map(|&reg| (reg, self.get(reg))).collect(),
+            Table::Part(part) => part.iter().map(|(&reg, &lanes)| (reg, lanes)).collect(),
+        };
+        live.retain(|(_, lanes)| lanes.any());
         live.sort_unstable();
         live
     }
@@ -59,16 +67,18 @@ impl<'a> LiveLanes<'a> {
     /// Makes exactly `lanes` of `reg` live.
     #[inline]
     pub fn set(&mut self, reg: Reg, lanes: Lanes) {
-        let before = self.assume(reg, lanes);
-        if before != lanes {
-            self.pressure.shift(self.function.class(reg), before, lanes);
-        }
+        self.update(reg, |_| lanes);
     }
 
     /// Makes the set hold `live` and nothing else.
     pub fn reset(&mut self, live: impl IntoIterator<Item = (Reg, Lanes)>) {
-        self.reset_to_part([], Pressure::default());
-        self.is_partial = false;
+        match &mut self.table {
+            Table::Whole { lanes, listed } => {
+                listed.drain(..).for_each(|reg| lanes[reg.index()] = None);
+            }
+            Table::Part(_) => self.table = Table::EMPTY,
+        }
+        self.pressure = Pressure::default();
         live.into_iter().for_each(|(reg, lanes)| self.set(reg, lanes));
     }
 
@@ -79,28 +89,35 @@ impl<'a> LiveLanes<'a> {
         part: impl IntoIterator<Item = (Reg, Lanes)>,
         pressure: Pressure,
     ) {
-        for reg in self.listed.drain(..) {
-            (self.lanes[reg.index()], self.is_listed[reg.index()]) = (Lanes::NONE, false);
-        }
-        (self.pressure, self.is_partial) = (pressure, true);
+        let mut known = FxHashMap::default();
         for (reg, lanes) in part {
-            if !self.is_listed[reg.index()] {
-                self.assume(reg, lanes);
-            }
+            known.entry(reg).or_insert(lanes);
         }
+        (self.table, self.pressure) = (Table::Part(known), pressure);
     }
 
     /// Whether [`get`](Self::get) tells the truth about `reg`.
     pub(crate) fn knows(&self, reg: Reg) -> bool {
-        !self.is_partial || self.is_listed[reg.index()]
+        match &self.table {
+            Table::Whole { .. } => true,
+            Table::Part(part) => part.contains_key(&reg),
+        }
     }
 
-    #[inline]
-    fn assume(&mut self, reg: Reg, lanes: Lanes) -> Lanes {
-        if !std::mem::replace(&mut self.is_listed[reg.index()], true) {
-            self.listed.push(reg);
+    #[inline(always)]
+    fn entry(&mut self, reg: Reg) -> &mut Lanes {
+        match &mut self.table {
+            Table::Whole { lanes, listed } => {
+                if lanes.is_empty() {
+                    *lanes = vec![None; self.function.reg_count()];
+                }
+                lanes[reg.index()].get_or_insert_with(|| {
+                    listed.push(reg);
+                    Lanes::NONE
+                })
+            }
+            Table::Part(part) => part.entry(reg).or_default(),
         }
-        std::mem::replace(&mut self.lanes[reg.index()], lanes)
     }
 }
 
@@ -111,9 +128,14 @@ pub(crate) trait Ledger {
 }
 
 impl Ledger for LiveLanes<'_> {
-    #[inline]
+    #[inline(always)]
     fn update(&mut self, reg: Reg, change: impl FnOnce(Lanes) -> Lanes) {
-        self.set(reg, change(self.get(reg)));
+        let lanes = self.entry(reg);
+        let (before, after) = (*lanes, change(*lanes));
+        *lanes = after;
+        if before != after {
+            self.pressure.shift(self.function.class(reg), before, after);
+        }
     }
 
     #[inline]

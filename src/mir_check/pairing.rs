@@ -1,7 +1,5 @@
 //! Pairs each new instruction with the old one that it is, or is a copy of.
 
-use std::collections::VecDeque;
-
 use rustc_hash::FxHashMap;
 use wavesched_ir::{Block, Function, Inst, Operand, Reg};
 
@@ -106,17 +104,23 @@ impl<'a> Pairing<'a> {
         let key = |side: &Side<'_>, labels: &[u64], (block, inst): (Block, Inst)| {
             (block, side.signature(inst, |operand| labels[operand.reg.index()]))
         };
-        let mut waiting: FxHashMap<_, VecDeque<Inst>> = FxHashMap::default();
-        for &at in &old.code {
-            waiting.entry(key(old, old_labels, at)).or_default().push_back(at.1);
+        // Lists of the equal instructions that have no pair yet: the first of each, and the next.
+        let mut firsts = FxHashMap::with_capacity_and_hasher(old.code.len(), Default::default());
+        let mut next = vec![None; old.function.inst_count()];
+        for &at in old.code.iter().rev() {
+            next[at.1.index()] = firsts.insert(key(old, old_labels, at), Some(at.1)).flatten();
         }
         for &at @ (_, inst) in &new.code {
-            let alike = waiting.get_mut(&key(new, new_labels, at)).filter(|_| !self.is_copy(inst));
-            let Some(alike) = alike else { continue };
-            let found = alike.iter().position(|&source| self.fits(source, inst));
-            if let Some(source) = found.and_then(|found| alike.remove(found)) {
-                self.pair(source, inst);
+            let first = firsts.get_mut(&key(new, new_labels, at)).filter(|_| !self.is_copy(inst));
+            let Some(first) = first else { continue };
+            let (mut passed, mut found) = (None, *first);
+            while let Some(source) = found.filter(|&source| !self.fits(source, inst)) {
+                (passed, found) = (found, next[source.index()]);
             }
+            let Some(source) = found else { continue };
+            let rest = next[source.index()];
+            *passed.map_or(first, |passed| &mut next[passed.index()]) = rest;
+            self.pair(source, inst);
         }
     }
 

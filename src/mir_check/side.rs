@@ -3,6 +3,7 @@
 use std::hash::{BuildHasher, Hash};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
+use smallvec::SmallVec;
 use wavesched_ir::{Block, Function, Inst, InstFlags, Operand, OperandFlags, Reg};
 use wavesched_mir::MirFunction;
 
@@ -16,7 +17,7 @@ pub(super) struct Side<'a> {
     /// Its instructions in layout order, without debug instructions.
     pub code: Vec<(Block, Inst)>,
     /// The instructions that write each register, in layout order.
-    pub writers: Vec<Vec<Inst>>,
+    pub writers: Vec<SmallVec<[Inst; 2]>>,
     /// Equal, across both sides, for instructions that differ only in register names and liveness.
     forms: Vec<usize>,
     /// For each instruction, its block and the boundaries above it there.
@@ -33,7 +34,7 @@ impl<'a> Side<'a> {
             };
             let intern = |(index, text)| {
                 let inst = Inst::new(index);
-                let shapes: Vec<_> = function.operands(inst).iter().map(shape).collect();
+                let shapes: SmallVec<[_; 3]> = function.operands(inst).iter().map(shape).collect();
                 let memory = function.access(inst).map(|access| access.domain);
                 let is_barrier = function.is(inst, InstFlags::BARRIER);
                 let next = known.len();
@@ -46,7 +47,7 @@ impl<'a> Side<'a> {
 
     fn new(parsed: &'a MirFunction<'a>, forms: Vec<usize>) -> Self {
         let function = parsed.function();
-        let (mut code, mut writers) = (Vec::new(), vec![Vec::new(); function.reg_count()]);
+        let (mut code, mut writers) = (Vec::new(), vec![SmallVec::new(); function.reg_count()]);
         let mut regions = vec![Default::default(); function.inst_count()];
         for block in function.blocks() {
             let mut boundaries = 0;

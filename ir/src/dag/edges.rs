@@ -15,7 +15,7 @@ pub(super) struct Edges<'a> {
 
 impl<'a> Edges<'a> {
     pub(super) fn new(timings: &'a [Timing]) -> Self {
-        let graph = Graph::with_capacity(timings.len(), timings.len() * 2);
+        let graph = Graph::with_capacity(timings.len(), timings.len() * 3);
         Self { graph, timings, linked: vec![Node::new(0); timings.len()], node: Node::new(0) }
     }
 

@@ -264,7 +264,7 @@ impl DagBuilder {
             edges.open(Node::new(index));
             self.registers.read(function, liveness, inst, &mut flow, &mut edges);
             self.physical.visit(function.phys_operands(inst), &mut edges);
-            self.registers.write(function, liveness, inst, &mut flow, &mut edges);
+            self.registers.write(function, inst, &mut flow, &mut edges);
             self.memory.visit(function, inst, &mut edges);
             holds.visit(function, inst, &mut edges);
         }

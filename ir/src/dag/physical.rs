@@ -18,6 +18,7 @@ struct PhysUnit {
 }
 
 impl PhysUnit {
+    #[inline]
     fn read(&mut self, edges: &mut Edges<'_>) {
         // Only an `undef` read can follow dead writes. It closes their run as a live write would.
         if !self.dead_writers.is_empty() {
@@ -64,6 +65,7 @@ impl Physical {
         }
     }
 
+    #[inline]
     fn unit(&mut self, index: usize) -> &mut PhysUnit {
         if index >= self.units.len() {
             self.units.resize_with(index + 1, PhysUnit::default);

@@ -57,6 +57,7 @@ impl Registers {
         liveness: &Liveness,
         insts: &[Inst],
     ) -> Flow {
+        self.links.reserve(insts.len() * 3);
         self.local_of.resize(function.reg_count().max(self.local_of.len()), NONE);
         for &inst in insts {
             for (operand, around) in liveness.operands(function, inst) {
@@ -152,15 +153,12 @@ impl Registers {
     pub(super) fn write(
         &mut self,
         function: &Function,
-        liveness: &Liveness,
         inst: Inst,
         flow: &mut Flow,
         edges: &mut Edges<'_>,
     ) {
         let node = edges.node();
-        for (operand, _) in
-            liveness.operands(function, inst).filter(|(operand, _)| operand.is_def())
-        {
+        for operand in function.operands(inst).iter().filter(|operand| operand.is_def()) {
             let slots = self.slots_of(operand);
             for slot in
                 self.slots[slots].iter_mut().filter(|slot| slot.lanes.overlaps(operand.lanes))
