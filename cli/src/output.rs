@@ -34,7 +34,7 @@ pub fn write(path: &Path, content: impl FnOnce(&mut dyn Write) -> io::Result<()>
     write_from(None, path, content)
 }
 
-/// As [`write`], for a result that can be made again from the file `source`.
+/// As [`write()`], for a result that can be made again from the file `source`.
 ///
 /// Unless it replaces `source`, the disk is not waited for.
 pub fn write_from(

@@ -38,11 +38,6 @@ impl Class {
         NAMES.name(self.0)
     }
 
-    /// Whether a virtual register may have this class.
-    pub fn is_allocatable(self) -> bool {
-        self.facts().allocatable
-    }
-
     /// Its shape, as the scheduler sees it.
     #[inline]
     pub fn reg_class(self) -> RegClass {

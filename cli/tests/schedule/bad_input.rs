@@ -92,6 +92,12 @@ fn outputs_that_cannot_be_told_apart_are_refused_before_any_work() {
 }
 
 #[test]
+fn a_command_after_an_option_is_not_taken_for_a_file() {
+    let run = Folder::new().schedule("explain k.mir").fails_with(&["`explain` must come before"]);
+    assert_eq!(run.out, "");
+}
+
+#[test]
 fn a_missing_llc_is_named() {
     let folder = Folder::new();
     Run::of(folder.for_gfx906("k.mir -o k.s").env("PATH", folder.path("")))

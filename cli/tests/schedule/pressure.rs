@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Folder, Run, assert_contains};
+use crate::support::{Folder, Run, assert_contains, copier};
 
 fn run(folder: &Folder, words: &str) -> Run {
     folder.run(&words.split(' ').chain(["--mcpu", "gfx906"]).collect::<Vec<_>>())
@@ -51,4 +51,16 @@ fn each_pass_writes_its_file_and_says_what_it_did() {
     let formed = run(&folder, "form-clauses f.mir -o -").succeeds();
     assert_eq!(formed.err, "f: clauses formed: 1\n");
     assert_contains(&formed.out, &["    %3:vreg_64 = IMPLICIT_DEF\n", "$exec\n    KILL %3\n"]);
+}
+
+#[test]
+fn a_pass_changes_only_the_function_that_is_named() {
+    let folder = Folder::new();
+    let [first, second] = ["first", "second"].map(|name| copier(name, 4));
+    folder.write("k.mir", first.clone() + &second);
+    let words = ["form-clauses", "k.mir", "--mcpu", "gfx906", "-o", "-", "--function"];
+    let run = folder.run(&[&words[..], &["second"]].concat()).succeeds();
+    assert_contains(run.out.strip_prefix(&first).unwrap(), &["KILL"]);
+    assert!(!run.err.contains("first"));
+    folder.run(&[&words[..], &["third"]].concat()).fails_with(&["no function `third`"]);
 }

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use clap::ValueEnum;
+use clap::{Subcommand, ValueEnum};
 
 use super::Args;
+use crate::commands::Command;
 use crate::failure::{Failure, Result};
 use crate::input::{is_ir, is_standard_stream};
 
@@ -43,6 +44,13 @@ pub struct Job<'a> {
 
 /// A job for each input. Makes the output folder.
 pub fn plan(args: &Args) -> Result<Vec<Job<'_>>> {
+    let first = args.inputs.first().and_then(|first| first.to_str());
+    if let Some(name) =
+        first.filter(|name| Command::has_subcommand(name) && !Path::new(name).exists())
+    {
+        return Err(Failure::new(format!("the command `{name}` must come before any option"))
+            .help(format!("write `schedule-region {name} FILE OPTIONS`")));
+    }
     if args.output.is_some() && args.inputs.len() > 1 {
         return Err(Failure::new(format!("-o names one file for {} inputs", args.inputs.len()))
             .help("write them into a folder with `--out-dir FOLDER`"));
