@@ -117,8 +117,9 @@ mod tests {
     #[test]
     fn a_panic_becomes_a_status_and_a_message() {
         let (mut result, mut error) = (std::ptr::dangling_mut::<u8>(), std::ptr::null_mut());
-        let status =
-            unsafe { create(&mut result, &mut error, || panic!("lost\0{}", line!().min(1))) };
+        let status = unsafe {
+            create(&mut result, &mut error, || panic!("lost\0{}", std::hint::black_box(1)))
+        };
         assert_eq!((status, result), (WaveschedStatus::Bug, std::ptr::null_mut()));
         assert_eq!(unsafe { Box::from_raw(error) }.0, c"a bug in wavesched: lost\\01");
     }
