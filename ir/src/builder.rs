@@ -128,6 +128,7 @@ impl FunctionBuilder {
                 function.remove_flags(inst, InstFlags::PURE);
             }
         }
+        revive_read_writes(&mut function);
         edges.sort_unstable();
         edges.dedup();
         for (from, to) in edges {
@@ -141,6 +142,29 @@ impl FunctionBuilder {
             return Err(BuildError::TooDense);
         }
         Ok(function)
+    }
+}
+
+/// Takes `DEAD` off each physical write that its block goes on to read. Dead writes may change places.
+fn revive_read_writes(function: &mut Function) {
+    let units = function.phys.iter().map(|operand| operand.units().end).max().unwrap_or(0);
+    // For each unit, the block in which a read below wants it.
+    let mut wanted_in = vec![None; units];
+    for block in function.blocks() {
+        for position in (0..function.insts(block).len()).rev() {
+            let operands = function.phys_operands_mut(function.insts(block)[position]);
+            for def in operands.iter_mut().filter(|operand| operand.flags.is_def()) {
+                if wanted_in[def.units()].contains(&Some(block)) {
+                    def.flags -= OperandFlags::DEAD;
+                }
+            }
+            let (defs, reads) = (
+                operands.iter().filter(|def| def.flags.is_def()),
+                operands.iter().filter(|read| read.flags.is_read()),
+            );
+            defs.for_each(|def| wanted_in[def.units()].fill(None));
+            reads.for_each(|read| wanted_in[read.units()].fill(Some(block)));
+        }
     }
 }
 

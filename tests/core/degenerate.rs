@@ -2,8 +2,8 @@
 
 use proptest::prelude::*;
 use wavesched::ir::{
-    Bank, Block, Function, FunctionBuilder, InstFlags, Machine, RegClass, RegisterFile, Timing,
-    Unit,
+    Bank, Block, Dag, Function, FunctionBuilder, InstFlags, Liveness, Machine, Node, OperandFlags,
+    RegClass, RegisterFile, Timing, Unit,
 };
 use wavesched::scheduler::{Options, Scheduler};
 
@@ -112,4 +112,17 @@ proptest! {
     fn any_machine_gets_a_schedule(recipe in prop_oneof![functions(), chains()], machine in extreme_machines()) {
         prop_assert!(sizes(&recipe.build_for(machine)).iter().all(|&size| size > 0));
     }
+}
+
+#[test]
+fn a_physical_write_that_is_read_keeps_its_place_though_flagged_dead() {
+    let mut builder = FunctionBuilder::new(machine(0));
+    for flags in
+        [OperandFlags::DEF | OperandFlags::DEAD; 2].into_iter().chain([OperandFlags::empty()])
+    {
+        builder.inst(Timing::FREE).phys(0, flags).push();
+    }
+    let function = builder.finish().unwrap();
+    let dag = Dag::new(&function, &Liveness::new(&function), &function.regions()[0]);
+    assert!(!dag.allows(&[1, 0, 2].map(Node::new)));
 }
