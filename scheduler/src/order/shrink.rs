@@ -118,7 +118,7 @@ fn repair(best: &mut Best<'_>, sweeps: &Sweeps<'_>, enough: Demand) {
             return;
         }
         let spread = |step: f64| (round as f64 * step).fract();
-        let length = (4.0 * (f64::from(count) / 2.0).powf(spread(0.618_033_988_7))) as u32;
+        let length = (4.0 * libm::pow(f64::from(count) / 2.0, spread(0.618_033_988_7))) as u32;
         let first =
             best.height.at.saturating_sub((f64::from(length) * spread(0.414_213_562_3)) as u32);
         let sweep = RECIPES[1 + round % (RECIPES.len() - 1)];

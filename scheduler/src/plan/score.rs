@@ -1,5 +1,6 @@
 //! Scores the candidates for a whole function, and keeps the best.
 
+use libm::log;
 use tracing::debug;
 
 use super::stage::Arrangement;
@@ -38,7 +39,7 @@ impl Scheduler {
         let spills = f64::from(figures.spilled_vgprs) + f64::from(figures.parked_vgprs) / 2.0;
         Score(
             wanted.saturating_sub(figures.waves),
-            figures.cycles.ln() - WAVE_WORTH * waves.ln() + SPILL_WORTH * (spills / 8.0).ln_1p(),
+            log(figures.cycles) - WAVE_WORTH * log(waves) + SPILL_WORTH * log(1.0 + spills / 8.0),
         )
     }
 }

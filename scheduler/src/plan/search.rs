@@ -216,8 +216,8 @@ impl<'a> Search<'a> {
     fn stall_worth(&self, waves: u32, share: f64) -> f64 {
         let (timeline, step) = (self.timeline, self.timeline.issuing.max(1.0) / 16.0);
         let slope = (timeline.with_stalls(timeline.stalled + step).cycles(waves)
-            / timeline.cycles(waves))
-        .ln()
+            / timeline.cycles(waves)
+            - 1.0)
             / step;
         // Pressure-first orders may stall far more than the input, so the slope is never taken as flat.
         (share / slope.max(f64::MIN_POSITIVE)).min(timeline.issuing)

@@ -52,8 +52,8 @@ impl<'a> Tally<'a> {
             entries.iter().filter_map(|entry| Pair::new(entry, contender)).collect();
         let count = |wanted: fn(&&Pair<'a>) -> bool| pairs.iter().filter(wanted).count();
         let mean = |ratio: fn(&Pair<'a>) -> f64| {
-            let logs: f64 = pairs.iter().map(|pair| ratio(pair).ln()).sum();
-            (!pairs.is_empty()).then(|| (logs / pairs.len() as f64).exp())
+            let logs: f64 = pairs.iter().map(|pair| libm::log(ratio(pair))).sum();
+            (!pairs.is_empty()).then(|| libm::exp(logs / pairs.len() as f64))
         };
         let is_slower = |pair: &&Pair<'a>| pair.speed() < 1.0 / (1.0 + TIE);
         let is_worse = |pair: &&Pair<'a>| {
