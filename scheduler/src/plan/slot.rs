@@ -221,7 +221,13 @@ impl Slot {
             .flat_map(|from| styles.iter().map(move |style| (from, style)))
         {
             let leader = best.as_ref().unwrap_or(base);
-            if leader.stalls <= enough {
+            // A further style mostly removes only a small part of what the first has left.
+            let patience = if best.is_some() && effort != Effort::Max {
+                tolerance.saturating_mul(15)
+            } else {
+                0
+            };
+            if leader.stalls <= enough.saturating_add(patience) {
                 break;
             }
             // Registers that nothing else wants might as well cover a slower answer.

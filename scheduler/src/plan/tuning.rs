@@ -34,7 +34,7 @@ const DEFAULT: Tuning = Tuning {
     levels: 3,
     rounds: 3,
     packings: 4,
-    negligible: 0.0005,
+    negligible: 0.001,
     styles: &[style(false, true, 4), style(true, true, 4)],
 };
 
