@@ -127,7 +127,9 @@ impl Row<'_> {
         let cross_lane = whole_wave
             || self.has("dpp interp wmma call")
             || engine == Engine::Mfma
-            || self.contains("LANE PERMUTE SWIZZLE _dpp _DPP WAVE_REDUCE INLINEASM <unknown>");
+            || self.contains("LANE PERMUTE SWIZZLE _dpp _DPP WAVE_REDUCE INLINEASM <unknown>")
+            // Only their intrinsics say that these are convergent.
+            || self.contains("_LOAD_TR _TR_B CVT_SCALE_PK CLUSTER_LOAD LOAD_MONITOR");
         let plain_load = self.has("load") && !self.has("store atomic");
         let pure = (self.starts("V_ AV_ S_") || self.is("COPY IMPLICIT_DEF"))
             && !cross_lane

@@ -10,6 +10,7 @@ const CLASSES: [&str; 8] =
     ["vgpr_32", "vgpr_32", "vgpr_32", "vgpr_32", "vreg_64", "vreg_64", "sreg_32", "sreg_64"];
 
 /// An operand such as `7`, `%4.sub0` or `$vcc`, after any of `=` (def), `+` (implicit), `!` (dead).
+/// `&2` is assembly of two statements.
 fn arg(word: &str) -> Arg {
     let name = word.trim_start_matches(['=', '+', '!']);
     let marks =
@@ -21,6 +22,8 @@ fn arg(word: &str) -> Arg {
         let (number, sub) = name.split_once('.').unwrap_or((name, ""));
         let sub = SubReg::named(sub).unwrap_or(SubReg::WHOLE);
         Arg::Virtual(Reg::new(number.parse().unwrap()), sub, flags)
+    } else if let Some(statements) = name.strip_prefix('&') {
+        Arg::Assembly(statements.parse().unwrap())
     } else {
         name.parse().map_or(Arg::Other, Arg::Immediate)
     }
@@ -120,6 +123,32 @@ fn purity() {
         "S_LOAD_DWORD_IMM =%6 %7 0 0",
     ];
     assert_flag(Is::PURE, &with, &without);
+}
+
+#[test]
+fn work_that_reads_other_threads() {
+    let with = [
+        "V_CVT_SCALE_PK8_F16_FP4_e64 =%4 %0 %1 1",
+        "DS_LOAD_TR8_B64 =%4 %0 0 0",
+        "DS_READ_B64_TR_B16 =%4 %0 0 0",
+        "GLOBAL_LOAD_TR_B64_w32 =%4 %5 0 0",
+        "DS_BPERMUTE_B32 =%0 %1 %2 0",
+    ];
+    let without = ["V_CVT_SCALEF32_F32_FP8_e64 =%0 0 %1 0 %2 0", "V_TRUNC_F32_e32 =%0 %1"];
+    assert_flag(Is::CROSS_LANE, &with, &without);
+    assert!(with.iter().all(|text| !one(text).is(FIRST, Is::UNKNOWN | Is::PURE)));
+}
+
+#[test]
+fn rounding_work_is_not_pure_beside_assembly_with_side_effects() {
+    let pure_beside = |assembly| {
+        let code = ["V_ADD_F32_e32 =%0 %1 %2", "V_ADD_U32_e32 =%3 %1 %2", assembly];
+        let function = lower_on("gfx942", &code.map(|text| (text, &[][..])));
+        [0, 1].map(|inst| function.is(Inst::new(inst), Is::PURE))
+    };
+    assert_eq!(pure_beside("INLINEASM &1 1"), [false, true]);
+    assert_eq!(pure_beside("INLINEASM &1 0"), [true, true]);
+    assert_eq!(pure_beside("INLINEASM &0 1"), [true, true]);
 }
 
 #[test]

@@ -27,6 +27,8 @@ pub struct Lowering {
     described: FxHashMap<Opcode, InstDesc>,
     /// Whether later passes will run parts of the function with more threads than `$exec` now shows.
     whole_wave: bool,
+    /// Whether inline assembly with side effects may set `$mode` without saying so.
+    hidden_mode: bool,
     operands: Vec<Operand>,
     phys: Vec<PhysOperand>,
 }
@@ -53,6 +55,7 @@ impl Lowering {
             bases: Bases::default(),
             described: FxHashMap::default(),
             whole_wave: kernel.convention == Convention::PixelShader,
+            hidden_mode: false,
             operands: Vec::new(),
             phys: Vec::new(),
         }
@@ -129,9 +132,12 @@ impl Lowering {
     /// The function, or the first thing that is wrong with it.
     pub fn finish(self) -> Result<Function, BuildError> {
         let mut function = self.builder.finish()?;
-        if self.whole_wave {
+        if self.whole_wave || self.hidden_mode {
+            let is_mode = |operand: &PhysOperand| operand.first == PhysReg::MODE.first;
             for inst in (0..function.inst_count()).map(Inst::new) {
-                if function.is(inst, InstFlags::MASKED) {
+                if (self.whole_wave && function.is(inst, InstFlags::MASKED))
+                    || (self.hidden_mode && function.phys_operands(inst).iter().any(is_mode))
+                {
                     function.remove_flags(inst, InstFlags::PURE);
                 }
             }
@@ -157,6 +163,9 @@ impl Lowering {
         }
         if facts.role != Role::Plain {
             self.gpu.apply_role(facts.role, inst.args, &mut desc);
+            self.hidden_mode |= facts.role == Role::InlineAsm
+                && desc.flags.contains(InstFlags::BARRIER)
+                && !matches!(inst.args.first(), Some(Arg::Assembly(0)));
         }
         self.whole_wave |= facts.traits.contains(Traits::WHOLE_WAVE);
         desc.flags = self.lower_operands(facts, inst.args, position, place, desc.flags);
