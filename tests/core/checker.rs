@@ -308,6 +308,18 @@ fn recomputing_under_another_mask() {
 }
 
 #[test]
+fn recomputing_for_an_indexed_read() {
+    let lines: &[Line] =
+        &[|i| i.flags(PURE).def(X), |i| i.operand(X, Lanes(0b11), OperandFlags::UNDEF).read(X)];
+    assert_eq!(objection_to_recomputing(&[lines], &[]), None);
+    let base_left_behind = fault(lines, |after| {
+        recompute(after, X, &[FIRST], (ENTRY, 1), SECOND);
+        after.operands_mut(SECOND)[0].reg = X;
+    });
+    assert!(says(base_left_behind, "names it as `undef`"));
+}
+
+#[test]
 fn recomputing_from_changed_inputs() {
     let (rounds, read): (Line, Line) =
         (|i| i.flags(PURE).def(X).phys(MODE, OperandFlags::empty()), |i| i.read(X));

@@ -73,12 +73,9 @@ pub(super) fn apply(remat: &Rematerializer<'_>, plan: &RematPlan, function: &mut
     }
 }
 
+/// An `undef` operand is renamed too: an indexed read names the start of its tuple with one.
 fn rename(function: &mut Function, inst: Inst, (old, new): (Reg, Reg)) {
-    for operand in function
-        .operands_mut(inst)
-        .iter_mut()
-        .filter(|operand| operand.reg == old && (operand.is_def() || operand.is_read()))
-    {
+    for operand in function.operands_mut(inst).iter_mut().filter(|operand| operand.reg == old) {
         operand.reg = new;
     }
 }

@@ -147,6 +147,9 @@ pub(super) fn check(before: &Function, after: &Function) -> Result<Vec<bool>, Fa
             if copied && (after.origin(inst) == inst || !checker.is_copy(inst)) {
                 return Err(Fault { block, kind: FaultKind::Extra(after.origin(inst)) });
             }
+            if let Some(reg) = parted_name(after, inst) {
+                return Err(fault(reg, "its reader also names it as `undef`, by another register"));
+            }
             for read in after.operands(inst).iter().filter(|operand| operand.is_read()) {
                 if gone[read.reg.index()] {
                     return Err(fault(read.reg, "it was dropped, but is still read"));
@@ -160,6 +163,21 @@ pub(super) fn check(before: &Function, after: &Function) -> Result<Vec<bool>, Fa
         }
     }
     Ok(dropped)
+}
+
+/// A register that `inst` reads, and whose original or other copy it names without reading. Such a
+/// name says where the value lies, as in an indexed read.
+fn parted_name(function: &Function, inst: Inst) -> Option<Reg> {
+    let operands = function.operands(inst);
+    let is_name = |operand: &&Operand| {
+        operand.flags & (OperandFlags::DEF | OperandFlags::UNDEF) == OperandFlags::UNDEF
+    };
+    let is_parted = |name: &&Operand| {
+        let origin = function.reg_origin(name.reg);
+        let mut reads = operands.iter().filter(|operand| operand.is_read());
+        reads.any(|read| read.reg != name.reg && function.reg_origin(read.reg) == origin)
+    };
+    operands.iter().filter(is_name).find(is_parted).map(|name| name.reg)
 }
 
 /// The physical units that anything may write. `None` stands for all.
