@@ -77,6 +77,8 @@ pub struct Finalist<'a> {
     pub preferred: &'a [(Reg, u16)],
     /// What the scheduler expects of it.
     pub forecast: Figures,
+    /// The most waves that count as running when its cycles are modelled.
+    pub most_waves: u32,
 }
 
 /// A real register allocator, to judge finalists in place of the forecast.

@@ -93,7 +93,7 @@ pub struct Options {
     pub effort: Effort,
     /// What counts as better.
     pub objective: Objective,
-    /// A wave count to reach if possible. Waves beyond it are then worth nothing in themselves.
+    /// A wave count to reach if possible. Waves beyond it are then taken not to run.
     pub waves: Option<u32>,
     /// Whether cheap values may be sunk and recomputed. Without it, the result is a permutation.
     pub rematerialize: bool,

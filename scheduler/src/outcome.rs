@@ -13,9 +13,9 @@ use crate::Figures;
 pub struct Outcome {
     /// The function in its new order, with its liveness flags repaired.
     pub function: Function,
-    /// The forecast for the input.
+    /// The forecast for the input, or what an [`Allocator`](crate::Allocator) made of it.
     pub before: Figures,
-    /// The forecast for the result.
+    /// The same for the result.
     pub after: Figures,
     /// Why it won.
     pub reason: Reason,
@@ -66,7 +66,7 @@ impl fmt::Display for Reason {
             Self::FewerSpills => "fewer spills",
             Self::FewerCycles => "fewer estimated cycles",
             Self::Hints => "the author's hints",
-            Self::Preferred => "preferred by the chosen strategy",
+            Self::Preferred => "preferred by the strategy or objective",
         })
     }
 }

@@ -37,7 +37,7 @@ impl<'a> LlcAllocator<'a> {
             machine.occupancy(figures.sgprs, machine.vector_registers(usage.vgprs, usage.agprs));
         figures.waves = usage.waves.unwrap_or(figures.waves);
         figures.cycles = cycles::timeline(self.function.gpu(), finalist.function, compiled.text())
-            .cycles(figures.waves);
+            .cycles(figures.waves.min(finalist.most_waves));
         Ok(figures)
     }
 }

@@ -1,7 +1,7 @@
 //! The choices of the function-wide plan, on a machine small enough to work out by hand.
 
 use wavesched::ir::{
-    Bank, Function, FunctionBuilder, InstFlags, Lanes, Machine, OperandFlags, Reg, RegClass,
+    Bank, Block, Function, FunctionBuilder, InstFlags, Lanes, Machine, OperandFlags, Reg, RegClass,
     RegisterFile, Timing, Unit,
 };
 use wavesched::scheduler::{Allocator, Error, Finalist};
@@ -61,7 +61,28 @@ fn a_wave_count_that_is_asked_for_comes_before_cycles() {
     assert_eq!((outcome.after.waves, outcome.obstacle), (4, None));
 }
 
-/// Twenty offsets from one base, made by chains of two and each read twice in a later block.
+#[test]
+fn asking_for_fewer_waves_than_the_input_has_spends_their_registers() {
+    let outcome = run(&sum_of_loads(28, 0), Options { waves: Some(2), ..Options::default() });
+    assert_eq!((outcome.before.waves, outcome.after.waves, outcome.after.vgprs), (4, 2, 29));
+    let busy = run(&sum_of_loads(4, 2000), Options { waves: Some(1), ..Options::default() });
+    assert_eq!((busy.after.vgprs, busy.reason), (5, Reason::FewerCycles));
+    assert!(busy.after.cycles > 2400.0, "one wave hides nothing: {}", busy.after.cycles);
+}
+
+#[test]
+fn no_strategy_gives_up_a_wave_that_is_wanted() {
+    for &strategy in Strategy::ALL {
+        let by_objective =
+            Options { strategy, objective: Objective::Occupancy, ..Options::default() };
+        for options in [by_objective, Options { strategy, waves: Some(4), ..Options::default() }] {
+            assert_eq!(run(&sum_of_loads(40, 0), options).after.waves, 4, "{strategy}");
+        }
+    }
+}
+
+/// Twenty offsets from one base, made by chains of two and each read twice in a later block,
+/// by readers that also name them as `undef`.
 fn offsets(budget: u32) -> Function {
     let mut code = FunctionBuilder::new(machine(budget));
     let (first, base) = (code.block(), code.reg(DWORD));
@@ -76,7 +97,8 @@ fn offsets(budget: u32) -> Function {
     let second = code.block();
     code.edge(first, second);
     for offset in offsets.into_iter().flat_map(|offset| [offset; 2]) {
-        code.inst(ALU).read(offset).stores().push();
+        let (base, lanes) = (OperandFlags::UNDEF, Lanes::dwords(0, 1));
+        code.inst(ALU).read(offset).operand(offset, lanes, base).stores().push();
     }
     code.finish().unwrap()
 }
@@ -88,6 +110,10 @@ fn chains_with_several_readers_sink_to_end_spills() {
     let function = &outcome.function;
     let instructions: usize = function.blocks().map(|block| function.insts(block).len()).sum();
     assert_eq!(instructions, 81, "sinking adds no instruction");
+    let readers = function.insts(Block::new(1)).iter().map(|&inst| function.operands(inst));
+    assert!(
+        readers.filter(|operands| !operands[0].is_def()).all(|read| read[0].reg == read[1].reg)
+    );
     let plain = run(&offsets(16), Options { rematerialize: false, ..Options::default() });
     assert_eq!((plain.after.spilled_vgprs, plain.rematerialized), (4, 0));
 }
@@ -141,6 +167,15 @@ fn the_cap_tightens_when_the_allocator_takes_more_than_forecast() {
     let outcome = Scheduler::new(options).run_with(&sum_of_loads(40, 0), &mut Wasteful(5)).unwrap();
     assert_eq!(outcome.after.waves, 4);
     assert!(outcome.after.cycles < outcome.before.cycles / 4.0, "it is not the input order");
+}
+
+#[test]
+fn an_allocator_measures_the_input_too() {
+    for &strategy in Strategy::ALL {
+        let scheduler = Scheduler::new(Options { strategy, ..Options::default() });
+        let before = scheduler.run_with(&sum_of_loads(8, 0), &mut Wasteful(5)).unwrap().before;
+        assert_eq!((before.measured, before.vgprs), (true, 7), "{strategy}");
+    }
 }
 
 #[test]

@@ -1,7 +1,6 @@
 //! What a schedule of a whole function will cost: registers once allocated, spills, and cycles.
 
 mod crossings;
-
 mod spills;
 mod timeline;
 
@@ -32,7 +31,8 @@ pub struct Figures {
     pub parked_vgprs: u32,
     /// Scalar registers that do not fit.
     pub spilled_sgprs: u32,
-    /// Modelled cycles of a SIMD for each wave that it finishes.
+    /// Modelled cycles of a SIMD for each wave that it finishes, with no more waves running than
+    /// were asked for.
     pub cycles: f64,
     /// Whether a real allocator gave these figures. The cycles are modelled all the same.
     pub measured: bool,
@@ -44,6 +44,7 @@ impl Figures {
         allocation: &Allocation,
         spills: &Spills,
         timeline: &Timeline,
+        most_waves: u32,
     ) -> Self {
         let (waves, limiter) = machine.occupancy(
             allocation.sgprs,
@@ -58,7 +59,7 @@ impl Figures {
             spilled_vgprs: spills.vectors,
             parked_vgprs: spills.parked,
             spilled_sgprs: spills.scalars,
-            cycles: spills.added_to(machine, timeline).cycles(waves),
+            cycles: spills.added_to(machine, timeline).cycles(waves.min(most_waves)),
             measured: false,
         }
     }

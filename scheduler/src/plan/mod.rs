@@ -18,7 +18,8 @@ use wavesched_ir::{ControlFlow, Function};
 
 use crate::order::Demand;
 use crate::{
-    Allocator, CustomStrategy, Effort, Error, Figures, ListScheduler, Outcome, Scheduler, Strategy,
+    Allocator, CustomStrategy, Effort, Error, Figures, ListScheduler, Objective, Outcome,
+    Scheduler, Strategy,
 };
 use score::{Candidate, Race};
 use search::Search;
@@ -45,7 +46,8 @@ pub(crate) fn run(
 ) -> Result<Outcome, Error> {
     let options = &scheduler.options;
     let flow = ControlFlow::new(function);
-    let mut input = Search::new(Stage::new(Cow::Borrowed(function), &flow, 0), options);
+    let most = options.waves.unwrap_or(u32::MAX).clamp(1, function.machine().waves.ceiling);
+    let mut input = Search::new(Stage::new(Cow::Borrowed(function), &flow, 0, most), options);
     let count = input.stage.regions.len();
     if let Some(&region) = options.regions.iter().flatten().find(|&&region| region >= count) {
         return Err(Error::NoSuchRegion { region, count });
@@ -53,7 +55,6 @@ pub(crate) fn run(
     let forecast = input.stage.forecast(&input.stage.layout, input.timeline, None);
     let before = forecast.figures;
     input.holes = forecast.allocation.holes;
-    let most = options.waves.unwrap_or(u32::MAX).clamp(1, function.machine().waves.ceiling);
     let race = Race::new(scheduler, allocator.is_some());
     let mut planner =
         Planner { scheduler, flow: &flow, versions: vec![input], base: 0, race, before, most };
@@ -76,7 +77,10 @@ impl<'a> Planner<'a> {
             && let Some(hinted) = crate::hints::follow(&stage.function, &stage.liveness, free)
         {
             self.base = self.versions.len();
-            self.versions.push(Search::new(Stage::new(Cow::Owned(hinted), self.flow, 0), options));
+            self.versions.push(Search::new(
+                Stage::new(Cow::Owned(hinted), self.flow, 0, self.most),
+                options,
+            ));
         }
     }
 
@@ -93,22 +97,24 @@ impl<'a> Planner<'a> {
         }
         let search = &mut self.versions[self.base];
         search.invite(&strategies, aim)?;
+        let keeps_waves = options.waves.is_some() || options.objective == Objective::Occupancy;
         let (limit, hiding_at) = match options.strategy {
             Strategy::Auto | Strategy::MaxOccupancy => return self.explore(),
             Strategy::MinReg => (search.limit(1).with_vectors(Demand::ZERO), None),
+            Strategy::Ilp if keeps_waves => (search.limit(aim), Some(aim)),
             Strategy::Ilp => (search.limit(1), Some(1)),
             Strategy::Source | Strategy::List => (search.limit(aim), None),
         };
         let mut arrangement = search.stage.input();
         if options.strategy != Strategy::Source || !strategies.is_empty() {
-            search.arrange(
-                &mut arrangement,
-                limit,
-                hiding_at.map(|waves| (waves, Tuning::of(options.effort)[0])),
-                |_| Some(0),
-            );
+            let hiding = hiding_at.map(|waves| (waves, Tuning::of(options.effort)[0]));
+            search.arrange(&mut arrangement, limit, hiding, |_| Some(0));
         }
         self.enter(self.base, arrangement);
+        let kept = aim.min(self.before.waves);
+        if keeps_waves && self.race.leading().is_some_and(|leading| leading.waves < kept) {
+            self.enter(self.base, self.versions[self.base].stage.input());
+        }
         Ok(())
     }
 
@@ -159,7 +165,7 @@ impl<'a> Planner<'a> {
         waves: u32,
     ) -> Result<usize, Error> {
         let mut search = Search::new(
-            Stage::new(function, self.flow, tuning.whole_tuples),
+            Stage::new(function, self.flow, tuning.whole_tuples, self.most),
             &self.scheduler.options,
         );
         search.invite(&self.scheduler.strategies, waves)?;

@@ -27,6 +27,8 @@ pub(super) struct Stage<'a> {
     pub(super) names: Names,
     /// Vector registers of up to this many dwords count whole while any lane is live.
     pub(super) whole_tuples: u32,
+    /// The most waves that count as running.
+    most_waves: u32,
     dwords: Dwords,
 }
 
@@ -48,6 +50,11 @@ pub(super) struct Arrangement {
 }
 
 impl Arrangement {
+    /// Whether an allocator would get the same from both.
+    pub(super) fn is_like(&self, other: &Self) -> bool {
+        self.layout == other.layout && self.preferred == other.preferred
+    }
+
     /// Gives `region` this order, or else the input's. Returns whether it had another.
     pub(super) fn set(
         &mut self,
@@ -79,6 +86,7 @@ impl<'a> Stage<'a> {
         function: Cow<'a, Function>,
         flow: &'a ControlFlow,
         whole_tuples: u32,
+        most_waves: u32,
     ) -> Self {
         let (liveness, layout, regions) =
             (Liveness::new(&function), Layout::new(&function), function.regions());
@@ -98,6 +106,7 @@ impl<'a> Stage<'a> {
             crossings,
             names,
             whole_tuples,
+            most_waves,
             dwords,
         }
     }
@@ -155,7 +164,7 @@ impl<'a> Stage<'a> {
         let allocation = Allocation::new(&self.function, layout, &mut ranges, goal);
         let spills = Spills::new(&self.function, &self.liveness, self.flow, layout, &allocation);
         Forecast {
-            figures: Figures::new(self.machine(), &allocation, &spills, &timeline),
+            figures: Figures::new(self.machine(), &allocation, &spills, &timeline, self.most_waves),
             allocation,
             ranges,
         }

@@ -22,8 +22,22 @@ impl Planner<'_> {
         };
         let plans = matches!(options.strategy, Strategy::Auto | Strategy::MaxOccupancy);
         let mut tuning = Tuning::of(options.effort)[0];
-        let field = self.finalists(&[], count);
+        let mut field = self.finalists(&[], count);
+        // Measured figures compare only with measured ones, so the input goes through as well.
+        let (arrangement, finalists) = (self.versions[0].stage.input(), field.len());
+        let input = field
+            .iter()
+            .position(|entry| entry.version == 0 && entry.arrangement.is_like(&arrangement));
+        field.extend(input.is_none().then_some(Candidate {
+            version: 0,
+            arrangement,
+            figures: self.before,
+        }));
         let mut judged = self.measure(allocator, field)?;
+        self.before = judged[input.unwrap_or(finalists)].1;
+        if !plans || self.base != 0 {
+            judged.truncate(finalists);
+        }
         for _ in (0..retries).filter(|_| plans) {
             let Some((version, waves)) = self.broken_promise(&judged) else { break };
             tuning.margin = 2 * tuning.margin + 3;
@@ -70,6 +84,7 @@ impl Planner<'_> {
             function,
             preferred: &entry.arrangement.preferred,
             forecast: entry.figures,
+            most_waves: self.most,
         });
         let measured =
             allocator.measure(&finalists.collect::<Vec<_>>()).map_err(Error::Allocator)?;
@@ -103,10 +118,7 @@ impl Planner<'_> {
             let mut earlier =
                 judged.iter().map(|pair| &pair.0).chain(&chosen).map(|other| &other.arrangement);
             let ours = &entry.arrangement;
-            if chosen.len() < count
-                && !earlier
-                    .any(|other| other.layout == ours.layout && other.preferred == ours.preferred)
-            {
+            if chosen.len() < count && !earlier.any(|other| other.is_like(ours)) {
                 chosen.push(entry);
             }
         }
