@@ -124,3 +124,11 @@ fn llc_gives_the_next_wave_at_exactly_the_lds_that_is_named() {
         assert_eq!(by_llc(&folder, "; Occupancy: "), waves, "with {bytes} bytes");
     }
 }
+
+#[test]
+fn the_summary_has_the_sums_of_the_table() {
+    // Each of 64 results could be written later, but all are live at the region's end.
+    let run = Folder::with_kernel("conv-gfx906.mir").subcommand("explain k.mir --region 3");
+    let parts = [" 2  through:", " 1  forced:", " 63  movable:", "below 66: reordering can only"];
+    assert_contains(&run.succeeds().out, &parts);
+}

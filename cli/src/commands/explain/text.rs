@@ -62,7 +62,7 @@ impl Explanation<'_> {
     }
 
     fn print_peak(&self, peak: &Peak, out: &mut dyn Write) -> io::Result<()> {
-        let &Peak { region, live, occupied, through, least, .. } = peak;
+        let &Peak { region, live, occupied, least, .. } = peak;
         let (parsed, summary) = (self.parsed, &self.survey.regions()[region]);
         let (inst, machine) =
             (self.survey.function().origin(peak.inst), parsed.function().machine());
@@ -82,20 +82,30 @@ impl Explanation<'_> {
             format!("region {region} ({block}, loop depth {depth}), at line {line}{source}");
         writeln!(out, "The peak {order} is {count} in {}:", printable(&place))?;
         writeln!(out, "  {}\n", printable(&brief(parsed.inst_text(inst))))?;
-        writeln!(out, "  {through:4}  stay live through the whole region, in any order")?;
-        writeln!(
-            out,
-            "  {:4}  more are forced by its dependences: no order goes below {least}",
-            least - through
-        )?;
-        let rest = occupied.saturating_sub(least);
-        writeln!(out, "  {rest:4}  could go with a better order, at most")?;
+        for hold in HOLDS {
+            let values = peak.values.iter().filter(|value| value.hold == hold);
+            let count: u32 = values.map(|value| value.dwords).sum();
+            let meaning = match hold {
+                Hold::Through => "live from the top of the region to the bottom",
+                Hold::Dependences => "live at this instruction in every order",
+                Hold::Order => "could be written later or read earlier",
+            };
+            writeln!(out, "  {count:4}  {}: {meaning}", groups::hold_name(hold))?;
+        }
         if live > occupied {
             writeln!(
                 out,
                 "  {:4}  are only in LLVM's count, which has inputs of this instruction beside its result",
                 live - occupied
             )?;
+        }
+        match occupied.saturating_sub(least) {
+            0 => {
+                writeln!(out, "  No order goes below {least}: reordering can only move the peak.")?
+            }
+            rest => {
+                writeln!(out, "  No order goes below {least}, so reordering saves at most {rest}.")?
+            }
         }
         let next = figures.waves + 1;
         if least > file.budget {
