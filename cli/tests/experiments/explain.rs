@@ -132,3 +132,18 @@ fn the_summary_has_the_sums_of_the_table() {
     let parts = [" 2  through:", " 1  forced:", " 63  movable:", "below 66: reordering can only"];
     assert_contains(&run.succeeds().out, &parts);
 }
+
+#[test]
+fn spills_are_spoken_of_only_where_they_are_forecast() {
+    let values = (0..70).map(|n| format!("    %{n}:vgpr_32 = V_MOV_B32_e32 7, implicit $exec\n"));
+    let reads = (0..70).map(|n| format!("    S_NOP 0, implicit %{n}\n"));
+    let (values, reads): (String, String) = (values.collect(), reads.collect());
+    let folder = Folder::new();
+    folder.write("k.mir", format!("name: k\nbody: |\n  bb.0:\n{values}  bb.1:\n{reads}"));
+    let says = |gpu| folder.run(&["explain", "k.mir", "--mcpu", gpu]).succeeds().out;
+    assert_contains(&says("gfx906"), &["It spills about", "cannot end the spills"]);
+    // Its free AGPRs take what does not fit.
+    let parked = says("gfx908");
+    assert_contains(&parked, &["It may use 64, but the allocator"]);
+    assert!(!parked.contains("the spills"), "{parked}");
+}

@@ -108,7 +108,18 @@ impl Explanation<'_> {
             }
         }
         let next = figures.waves + 1;
-        if least > file.budget {
+        let spilled = match self.registers {
+            Registers::Vector => figures.spilled_vgprs,
+            Registers::Scalar => figures.spilled_sgprs,
+        };
+        if spilled == 0 && occupied > file.budget {
+            writeln!(
+                out,
+                "  It may use {}, but the allocator is forecast to make room without spills.",
+                file.budget
+            )?;
+        }
+        if spilled > 0 && least > file.budget {
             writeln!(out, "  Reordering alone cannot end the spills.")?;
         } else if next <= machine.waves.ceiling && least + file.overhead > file.step_at(next) {
             writeln!(out, "  Reordering alone cannot reach {next} waves.")?;
