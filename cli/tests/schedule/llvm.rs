@@ -186,3 +186,17 @@ fn with_llc_the_result_has_the_figures_of_its_assembly() {
         assert_eq!(function["after"][figure], function["compiled"]["wavesched"][figure]);
     }
 }
+
+#[test]
+#[ignore = "needs llc-22"]
+fn real_figures_that_are_worse_than_llvms_are_the_verdict() {
+    let (folder, conv) = (Folder::new(), kernel("conv-gfx906.mir"));
+    let kept = folder.run(&[&conv, "--strategy", "source", "-o", "k.s"]).succeeds().out;
+    assert_contains(
+        &kept,
+        &["Result: worse than LLVM's own order in waves (2 against 3)", "--with-llc"],
+    );
+    let listed = folder.run(&[&conv, "--strategy", "source", "-o", "k.s", "--json"]).functions();
+    assert_eq!(listed[0]["compiled"]["worse"], true);
+    assert!(!folder.run(&[&conv, "-o", "k.s"]).succeeds().out.contains("worse"));
+}

@@ -40,6 +40,24 @@ pub struct Compiled {
     pub ours: Usage,
 }
 
+impl Compiled {
+    /// The waves and spills in which ours is worse, each with both figures.
+    fn losses(&self) -> Vec<String> {
+        let Self { llvm, ours } = self;
+        let waves = ours.waves.zip(llvm.waves).filter(|(ours, llvm)| ours < llvm);
+        let more = |ours, llvm| (ours > llvm).then_some((ours, llvm));
+        let all = [
+            ("waves", waves),
+            ("spilled VGPRs", more(ours.spilled_vgprs, llvm.spilled_vgprs)),
+            ("spilled SGPRs", more(ours.spilled_sgprs, llvm.spilled_sgprs)),
+        ];
+        let words = |(name, pair): (&str, Option<(u32, u32)>)| {
+            pair.map(|(ours, llvm)| format!("{name} ({ours} against {llvm})"))
+        };
+        all.into_iter().filter_map(words).collect()
+    }
+}
+
 impl FunctionSummary {
     pub fn new((function, outcome): (&MirFunction<'_>, &Outcome)) -> Self {
         let regions = outcome.regions.iter().enumerate();
@@ -77,12 +95,8 @@ impl FunctionSummary {
             table.row(compiled_row("  llc, its own order", &compiled.llvm));
             table.row(compiled_row("  llc, our order", &compiled.ours));
         }
-        write!(out, "{table}  Result: {}", self.reason)?;
-        match self.rematerialized {
-            0 => writeln!(out, ".")?,
-            1 => writeln!(out, ", with 1 value sunk or recomputed.")?,
-            values => writeln!(out, ", with {values} values sunk or recomputed.")?,
-        }
+        write!(out, "{table}")?;
+        self.print_result(out)?;
         if let Some(obstacle) = self.obstacle {
             writeln!(out, "  {obstacle}.")?;
         }
@@ -105,6 +119,37 @@ impl FunctionSummary {
         writeln!(out)
     }
 
+    /// Real figures that are worse than LLVM's come before the reason, which knows only the input.
+    fn print_result(&self, out: &mut dyn Write) -> io::Result<()> {
+        let reason = match self.rematerialized {
+            0 => self.reason.to_string(),
+            1 => format!("{}, with 1 value sunk or recomputed", self.reason),
+            values => format!("{}, with {values} values sunk or recomputed", self.reason),
+        };
+        let losses = self.compiled.as_ref().map(Compiled::losses).unwrap_or_default();
+        if losses.is_empty() {
+            return writeln!(out, "  Result: {reason}.");
+        }
+        writeln!(out, "  Result: worse than LLVM's own order in {}.", losses.join(" and "))?;
+        if self.after.measured {
+            writeln!(out, "  Against the input order: {reason}.")?;
+        } else {
+            writeln!(out, "  Forecast against the input order: {reason}.")?;
+            writeln!(out, "  Try `--with-llc`, which chooses by llc's real figures.")?;
+        }
+        // With the waves that we meant it to have, the loss is a trade and no wrong forecast.
+        let is_trade = |Compiled { llvm, ours }: &Compiled| {
+            ours.waves == Some(self.after.waves) && ours.waves < llvm.waves
+        };
+        if self.compiled.as_ref().is_some_and(is_trade) {
+            writeln!(
+                out,
+                "  Waves may have been traded for speed; see `--objective` and `--waves`."
+            )?;
+        }
+        Ok(())
+    }
+
     fn to_json(&self) -> Value {
         let proved = self.proved.iter().map(|(at, least)| json!({"region": at, "vgprs": least}));
         json!({
@@ -118,9 +163,11 @@ impl FunctionSummary {
             "regions": self.regions,
             "proved_least": proved.collect::<Value>(),
             "unknown_opcodes": self.unknown_opcodes,
-            "compiled": self.compiled.as_ref().map(|Compiled { llvm, ours }| {
-                json!({"llvm": usage_json(llvm), "wavesched": usage_json(ours)})
-            }),
+            "compiled": self.compiled.as_ref().map(|compiled| json!({
+                "llvm": usage_json(&compiled.llvm),
+                "wavesched": usage_json(&compiled.ours),
+                "worse": !compiled.losses().is_empty(),
+            })),
         })
     }
 }
