@@ -6,8 +6,10 @@ use std::process::ExitCode;
 
 use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
-use wavesched::llc;
-use wavesched::mir::Cause;
+use wavesched::MirError;
+use wavesched::llc::{self, Llc, LlvmStrategy};
+use wavesched::mir::{Cause, Module};
+use wavesched::scheduler::Error::Allocator;
 
 use crate::table::printable;
 
@@ -74,12 +76,26 @@ impl Failure {
         match error {
             llc::Error::NotFound | llc::Error::Start { .. } => failure
                 .help("install LLVM 22 (Debian's `llvm-22`), or give its llc with `--llc PATH`"),
+            llc::Error::Unreadable { .. } => failure
+                .help("if another version of LLVM wrote the file, give its llc with `--llc PATH`"),
+            llc::Error::NewerTriple { .. } => failure.help(
+                "give the llc of that LLVM with `--llc PATH`; scheduling MIR to MIR needs none",
+            ),
             llc::Error::Target(cause) => Self::because(&cause),
             llc::Error::OtherGpu { .. } => {
                 failure.help("leave out `--mcpu`, or compile the source for that GPU")
             }
             _ => failure,
         }
+    }
+
+    /// A failure to schedule `module`, with `llc` judging the finalists if there is one.
+    pub fn scheduling(error: MirError, module: &Module<'_>, llc: Option<&Llc>) -> Self {
+        // The scheduler keeps only the words of llc's error. If the input is at fault, another run
+        // gives the error itself, and so the way out.
+        let is_llcs = matches!(error, MirError::Schedule { error: Allocator(_), .. });
+        let again = |llc: &Llc| llc.compile_mir(module, LlvmStrategy::Default).err();
+        llc.filter(|_| is_llcs).and_then(again).map_or_else(|| Self::new(error), Self::llc)
     }
 
     /// Names the file at fault, unless a place is known already.

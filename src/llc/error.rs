@@ -18,7 +18,23 @@ pub enum Error {
         /// What the system said.
         error: io::Error,
     },
-    /// The program refused its input or crashed.
+    /// The program could not parse its input, as happens to files of another version of LLVM.
+    #[error("{} cannot read it: {message}", program.display())]
+    Unreadable {
+        /// The program.
+        program: PathBuf,
+        /// The start of what it printed. It calls its input `<stdin>`.
+        message: String,
+    },
+    /// The program is older than the triples that name a GPU, which Triton writes.
+    #[error("it needs a newer LLVM, such as Triton's: {} does not know `{triple}`", program.display())]
+    NewerTriple {
+        /// The program.
+        program: PathBuf,
+        /// The triple.
+        triple: String,
+    },
+    /// The program refused its input for another reason, or crashed.
     #[error("{} failed: {message}", program.display())]
     Failed {
         /// The program.

@@ -58,5 +58,19 @@ pub(super) fn run<'a>(
     let message = message.trim_start_matches(&own_name).trim_start_matches("error: ");
     let message = message.trim_start_matches(&own_name);
     let message = if message.is_empty() { done.status.to_string() } else { message.to_owned() };
-    Err(Error::Failed { program: program.to_owned(), message })
+    Err(failure(program.to_owned(), message))
+}
+
+fn failure(program: PathBuf, message: String) -> Error {
+    let unknown = message.split_once("unable to get target for '");
+    match unknown.and_then(|(_, rest)| rest.split('\'').next()) {
+        Some(triple) if triple.starts_with("amdgpu") => {
+            Error::NewerTriple { program, triple: triple.to_owned() }
+        }
+        // llc's parsers begin with the place of the fault.
+        _ if message.starts_with("<stdin>:") || message.starts_with("YAML:") => {
+            Error::Unreadable { program, message }
+        }
+        _ => Error::Failed { program, message },
+    }
 }

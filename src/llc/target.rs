@@ -22,14 +22,23 @@ pub(super) fn flags(text: &[u8], options: &TargetOptions) -> Result<Vec<String>,
         (Some(own), Some(asked)) if own != asked => {
             return Err(Error::OtherGpu { own: own.to_owned(), asked: asked.to_owned() });
         }
+        (None, None) if names_gpu(triple) => Some(gpu(triple, "")?.name()),
         (None, None) if options.mtriple.is_none() => return Err(Cause::NoTarget.into()),
         (own, asked) => own.or(asked),
     };
     // llc ignores a GPU that it does not know, and then crashes.
-    Gpu::new(triple, cpu.unwrap_or_default(), "")
-        .map_err(|error| Cause::BadTarget(error.to_string()))?;
+    gpu(triple, cpu.unwrap_or_default())?;
     let flags = [("mtriple", Some(triple)), ("mcpu", cpu), ("mattr", options.mattr.as_deref())];
     Ok(flags.into_iter().filter_map(|(flag, value)| Some(format!("-{flag}={}", value?))).collect())
+}
+
+fn gpu(triple: &str, cpu: &str) -> Result<Gpu, Cause> {
+    Gpu::new(triple, cpu, "").map_err(|error| Cause::BadTarget(error.to_string()))
+}
+
+/// Whether `triple` is like `amdgpu9.42-amd-amdhsa`.
+fn names_gpu(triple: &str) -> bool {
+    triple.strip_prefix("amdgpu").is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
 }
 
 /// The value of the first `key = "value"` that is neither empty nor in a comment.
@@ -64,6 +73,12 @@ mod tests {
     fn a_file_without_a_triple_is_not_compiled_for_the_host() {
         let flags = flags(b"", &for_gpu("gfx942")).unwrap();
         assert_eq!(flags, ["-mtriple=amdgcn-amd-amdhsa", "-mcpu=gfx942"]);
+    }
+
+    #[test]
+    fn a_triple_may_name_the_gpu() {
+        let flags = flags(b"target triple = \"amdgpu9.42-amd-amdhsa\"", &TargetOptions::default());
+        assert_eq!(flags.unwrap(), ["-mtriple=amdgpu9.42-amd-amdhsa", "-mcpu=gfx942"]);
     }
 
     #[test]

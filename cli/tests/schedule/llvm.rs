@@ -200,3 +200,33 @@ fn real_figures_that_are_worse_than_llvms_are_the_verdict() {
     assert_eq!(listed[0]["compiled"]["worse"], true);
     assert!(!folder.run(&[&conv, "-o", "k.s"]).succeeds().out.contains("worse"));
 }
+
+#[test]
+#[ignore = "needs llc-22"]
+fn a_triton_dump_asks_for_the_llc_of_its_llvm() {
+    let folder = Folder::new();
+    let ir = "--- |\n  target triple = \"amdgpu9.06-amd-amdhsa\"\n  \
+              define amdgpu_kernel void @copy() {\n    ret void\n  }\n...\n";
+    folder.write("k.mir", ir.to_owned() + &folder.read("k.mir"));
+    for words in [
+        "k.mir -o k.s",
+        "k.mir --with-llc",
+        "compare k.mir -s auto --with-llc",
+        "compare k.mir -s with-llc,fast+with-llc",
+    ] {
+        let run = folder.run(&words.split(' ').collect::<Vec<_>>());
+        run.fails_with(&["newer LLVM, such as Triton's", "--llc PATH"]);
+    }
+}
+
+#[test]
+#[ignore = "needs llc-19 and llc-22"]
+fn mir_of_an_older_llvm_asks_for_its_llc() {
+    let folder = Folder::new();
+    fs::copy(data("sum.ll"), folder.path("k.ll")).unwrap();
+    folder.schedule("k.ll --llc llc-19 -o k.mir").succeeds();
+    for words in ["k.mir -o k.s", "k.mir --with-llc"] {
+        folder.schedule(words).fails_with(&["another version of LLVM", "--llc PATH"]);
+        folder.schedule(&format!("{words} --llc llc-19")).succeeds();
+    }
+}

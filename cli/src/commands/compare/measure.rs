@@ -49,15 +49,15 @@ pub fn file(
     }
     let (heat, caller) =
         (Heat { args, module: &module, functions: &functions, llc }, Span::current());
-    let results: Vec<_> = (contenders.par_iter())
+    let mut results: Vec<_> = (contenders.par_iter())
         .map(|contender| {
             let _span =
                 info_span!(parent: &caller, "contender", contender = contender.name).entered();
-            heat.run(&contender.method).map_err(|failure| failure.to_string())
+            heat.run(&contender.method)
         })
         .collect();
-    if let Some(Err(cause)) = results.first().filter(|_| results.iter().all(Result::is_err)) {
-        return Err(Failure::new(cause));
+    if results.iter().all(Result::is_err) {
+        return results.swap_remove(0).map(|_| Vec::new());
     }
     let entry = |(index, function): (usize, &&MirFunction<'_>)| Entry {
         file: input::name_of(path),
@@ -65,7 +65,7 @@ pub fn file(
         gpu: function.gpu().name(),
         scores: results
             .iter()
-            .map(|all| all.as_ref().map(|all| all[index]).map_err(String::clone))
+            .map(|all| all.as_ref().map(|all| all[index]).map_err(Failure::to_string))
             .collect(),
     };
     Ok(functions.iter().enumerate().map(entry).collect())
@@ -89,7 +89,8 @@ impl Heat<'_> {
                 let judge = with_llc.then(|| llc.llc(target)).transpose()?;
                 let selected = |function: &MirFunction<'_>| selection.has_function(function);
                 let scheduled =
-                    ScheduledModule::with_llc(self.module, &scheduler, selected, judge.as_ref())?;
+                    ScheduledModule::with_llc(self.module, &scheduler, selected, judge.as_ref())
+                        .map_err(|error| Failure::scheduling(error, self.module, judge.as_ref()))?;
                 let Some(llc) = self.llc else {
                     return Ok(scheduled
                         .outcomes()

@@ -28,7 +28,8 @@ pub fn schedule(args: &Args, scheduler: &Scheduler, job: &Job<'_>) -> Result<Vec
         scheduler,
         |function| args.selection.has_function(function),
         llc.as_ref(),
-    )?;
+    )
+    .map_err(|error| Failure::scheduling(error, &module, llc.as_ref()))?;
     if job.format != Format::Mir {
         return compile(args, job, ir.as_deref(), &module, &scheduled);
     }
