@@ -11,7 +11,7 @@ use wavesched::scheduler::Scheduler;
 
 use crate::args::{LlcArgs, SchedulingArgs, SelectionArgs, TargetArgs};
 use crate::failure::{Failure, Result};
-use crate::input::Input;
+use crate::input::{self, Input};
 use crate::output;
 use crate::table::printable;
 
@@ -46,7 +46,22 @@ impl SubjectArgs {
         let functions = selection.functions(module);
         let done =
             functions.and_then(|functions| work(&Subject { name, functions, selection, module }));
-        done.map_err(|failure| failure.in_file(name))
+        done.map_err(|failure| failure.in_file(name))?;
+        if !input::is_ir(&self.input) {
+            return Ok(());
+        }
+        output::eprint(|out| {
+            let path = self.input.display().to_string();
+            writeln!(
+                out,
+                "note: lines and register names are those of the MIR that llc made. To see it, run"
+            )?;
+            writeln!(
+                out,
+                "  `schedule-region {} --strategy source --emit mir -o -`, with any target options",
+                printable(&path)
+            )
+        })
     }
 
     /// Writes `content` to `path`. It is no substitute for the input, so it may not replace that.

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::KERNELS;
-use crate::support::{Folder, Run, assert_contains, copier};
+use crate::support::{Folder, Run, assert_contains, copier, data};
 
 fn explain(folder: &Folder, options: &str) -> Value {
     folder.json(format!("explain k.mir {options}").trim_end())["functions"][0].take()
@@ -146,4 +146,17 @@ fn spills_are_spoken_of_only_where_they_are_forecast() {
     let parked = says("gfx908");
     assert_contains(&parked, &["It may use 64, but the allocator"]);
     assert!(!parked.contains("the spills"), "{parked}");
+}
+
+#[test]
+#[ignore = "needs llc-22"]
+fn the_lines_given_for_llvm_ir_can_be_looked_up() {
+    let folder = Folder::new();
+    std::fs::copy(data("sum.ll"), folder.path("k.ll")).unwrap();
+    let note = folder.subcommand("regions k.ll").succeeds().err;
+    let words = note.split('`').nth(1).unwrap().strip_prefix("schedule-region ").unwrap();
+    let mir = folder.subcommand(words).succeeds().out;
+    let peak = folder.json("explain k.ll")["functions"][0]["peak"].take();
+    let line = mir.lines().nth(peak["line"].as_u64().unwrap() as usize - 1).unwrap();
+    assert_eq!(line.trim(), peak["text"]);
 }
