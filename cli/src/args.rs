@@ -77,8 +77,17 @@ impl SelectionArgs {
                 let (name, count) = (function.name(), function.function().regions().len());
                 if region >= count {
                     let message = format!("there is no region {region}: `{name}` has {count}");
-                    return Err(Failure::new(message)
-                        .help("`schedule-region regions FILE` lists them, numbered from 0"));
+                    let owner =
+                        chosen.iter().find(|other| region < other.function().regions().len());
+                    let help = match owner.map(|owner| owner.name()) {
+                        Some(owner) => format!(
+                            "regions are numbered in each function; choose one, as in `--function {owner}`"
+                        ),
+                        None => {
+                            "`schedule-region regions FILE` lists them, numbered from 0".to_owned()
+                        }
+                    };
+                    return Err(Failure::new(message).help(help));
                 }
             }
         }

@@ -152,6 +152,8 @@ fn a_choice_of_function_or_region_is_asked_for() {
     folder.subcommand("extract k.mir --region 3").fails_with(&["there is no region 3"]);
     folder.write("two.mir", copier("a", 1) + &copier("b", 2));
     folder.subcommand("extract two.mir").fails_with(&["choose one of 2 functions"]);
+    folder.write("uneven.mir", LOOP.split_once("...\n").unwrap().1.to_owned() + &copier("b", 2));
+    folder.subcommand("regions uneven.mir --region 1").fails_with(&["`b` has 1", "--function odd"]);
     assert_contains(&folder.subcommand("extract two.mir --function b").succeeds().out, &["%v1"]);
 }
 
