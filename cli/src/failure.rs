@@ -29,6 +29,7 @@ enum Kind {
         cause: String,
         excerpt: Option<Excerpt>,
         help: Option<String>,
+        code: ExitCode,
     },
 }
 
@@ -42,8 +43,17 @@ struct Excerpt {
 impl Failure {
     /// A failure with this cause.
     pub fn new(cause: impl Display) -> Self {
+        Self::with_code(cause, ExitCode::FAILURE)
+    }
+
+    /// A command line that is wrong whatever the files hold. It has the exit code of clap's errors.
+    pub fn usage(cause: impl Display) -> Self {
+        Self::with_code(cause, ExitCode::from(2))
+    }
+
+    fn with_code(cause: impl Display, code: ExitCode) -> Self {
         let cause = cause.to_string();
-        Self(Box::new(Kind::Message { place: None, cause, excerpt: None, help: None }))
+        Self(Box::new(Kind::Message { place: None, cause, excerpt: None, help: None, code }))
     }
 
     /// A failure to do `action`, such as "read", with the file `name`.
@@ -61,6 +71,7 @@ impl Failure {
             cause: error.cause.to_string(),
             excerpt: Excerpt::new(text, error),
             help: error.help().map(str::to_owned),
+            code: ExitCode::FAILURE,
         }))
     }
 
@@ -118,7 +129,7 @@ impl Failure {
 
     /// Prints it on standard error, and returns the exit code that goes with it.
     pub fn report(&self) -> ExitCode {
-        let Kind::Message { excerpt, help, .. } = &*self.0 else { return ExitCode::SUCCESS };
+        let Kind::Message { excerpt, help, code, .. } = &*self.0 else { return ExitCode::SUCCESS };
         let (red, bold) = (AnsiColor::Red.on_default().bold(), Style::new().bold());
         let mut text = format!("{red}error:{red:#} ");
         for line in self.to_string().lines() {
@@ -135,7 +146,7 @@ impl Failure {
         }
         // If standard error is gone too, the exit code is all that is left.
         let _ = anstream::stderr().write_all(text.as_bytes());
-        ExitCode::FAILURE
+        *code
     }
 }
 

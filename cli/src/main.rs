@@ -13,14 +13,12 @@ mod table;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 use commands::Cli;
 
 fn main() -> ExitCode {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     startup::prepare_heap();
-    match Cli::parse().run() {
+    match Cli::from_env().unwrap_or_else(|error| error.exit()).run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => failure.report(),
     }

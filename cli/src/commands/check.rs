@@ -26,7 +26,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result {
     if is_standard_stream(&args.before) && is_standard_stream(&args.after) {
-        return Err(Failure::new("only one of the two files can be standard input"));
+        return Err(Failure::usage("only one of the two files can be standard input"));
     }
     let (before, after) = (Input::read(&args.before)?, Input::read(&args.after)?);
     let (old, new) = (before.parse(&args.target)?, after.parse(&args.target)?);

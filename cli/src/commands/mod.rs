@@ -14,8 +14,9 @@ mod report;
 mod rewrite_partial_regs;
 mod schedule;
 mod subject;
+mod words;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::args::RunArgs;
 use crate::failure::Result;
@@ -68,6 +69,13 @@ enum Command {
 }
 
 impl Cli {
+    /// Reads the process's command line.
+    pub fn from_env() -> Result<Self, clap::Error> {
+        let (main, mut words) = (Self::command(), Vec::from_iter(std::env::args_os()));
+        words::settle_subcommand(&main, &mut words)?;
+        Self::from_arg_matches_mut(&mut main.try_get_matches_from(words)?)
+    }
+
     /// Does what the command line asks for.
     pub fn run(&self) -> Result {
         self.run.limit_threads();

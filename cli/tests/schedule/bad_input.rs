@@ -84,17 +84,30 @@ fn outputs_that_cannot_be_told_apart_are_refused_before_any_work() {
     folder.write("other/k.mir", copier("other", 2));
     folder
         .schedule("k.mir other/k.mir --out-dir out")
-        .fails_with(&["both be written to out/k.mir"]);
-    folder.schedule("k.mir other/k.mir -o out").fails_with(&["--out-dir"]);
-    folder.schedule("k.ll k.bc --out-dir out").fails_with(&["both be written to out/k.s"]);
-    folder.schedule("k.ll -o k.ll").fails_with(&["cannot be written as LLVM IR"]);
+        .misused_with(&["both be written to out/k.mir"]);
+    folder.schedule("k.mir other/k.mir -o out").misused_with(&["--out-dir"]);
+    folder.schedule("k.ll k.bc --out-dir out").misused_with(&["both be written to out/k.s"]);
+    folder.schedule("k.ll -o k.ll").misused_with(&["cannot be written as LLVM IR"]);
     assert_eq!(folder.names(), ["k.mir", "other"]);
 }
 
 #[test]
 fn a_command_after_an_option_is_not_taken_for_a_file() {
-    let run = Folder::new().schedule("explain k.mir").fails_with(&["`explain` must come before"]);
-    assert_eq!(run.out, "");
+    let folder = Folder::new();
+    for words in ["explain k.mir", "-v explain k.mir --sgprs", "-vj 1 --log dag explain k.mir"] {
+        assert_contains(&folder.schedule(words).succeeds().out, &["As written:"]);
+    }
+    folder.schedule("--with-llc explain k.mir").misused_with(&["--with-llc"]);
+}
+
+#[test]
+fn a_misspelt_command_is_corrected_before_any_work() {
+    let folder = Folder::new();
+    folder.run(&["explian", "k.mir", "--scheduled"]).misused_with(&["'explain'"]);
+    folder.schedule("region k.mir").misused_with(&["'regions'"]);
+    folder.schedule("region.mir").fails_with(&["cannot read"]);
+    folder.write("region", copier("copy", 1));
+    folder.schedule("region k.mir").succeeds();
 }
 
 #[test]

@@ -132,6 +132,13 @@ impl Run {
         self
     }
 
+    #[track_caller]
+    pub fn misused_with(self, parts: &[&str]) -> Self {
+        assert_eq!((self.code, self.out.as_str()), (Some(2), ""), "{self:?}");
+        assert_contains(&self.err, parts);
+        self
+    }
+
     /// The functions of the first file, from `--json`.
     #[track_caller]
     pub fn functions(self) -> Value {

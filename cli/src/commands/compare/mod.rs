@@ -60,7 +60,7 @@ pub fn run(args: &Args) -> Result {
     let llvm = llc.iter().flat_map(|_| LlvmStrategy::ALL.map(Contender::llvm));
     let contenders: Vec<_> = llvm.chain(args.strategies.iter().cloned()).collect();
     if contenders.len() < 2 {
-        return Err(Failure::new("one contender has nothing to be compared with")
+        return Err(Failure::usage("one contender has nothing to be compared with")
             .help("name a baseline before it, as in `-s source,auto`, or add `--with-llc`"));
     }
     let (paths, mut failures) = gather(&args.inputs);

@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use clap::{Subcommand, ValueEnum};
+use clap::ValueEnum;
 
 use super::Args;
-use crate::commands::Command;
 use crate::failure::{Failure, Result};
 use crate::input::{is_ir, is_standard_stream};
 
@@ -44,19 +43,12 @@ pub struct Job<'a> {
 
 /// A job for each input. Makes the output folder.
 pub fn plan(args: &Args) -> Result<Vec<Job<'_>>> {
-    let first = args.inputs.first().and_then(|first| first.to_str());
-    if let Some(name) =
-        first.filter(|name| Command::has_subcommand(name) && !Path::new(name).exists())
-    {
-        return Err(Failure::new(format!("the command `{name}` must come before any option"))
-            .help(format!("write `schedule-region {name} FILE OPTIONS`")));
-    }
     if args.output.is_some() && args.inputs.len() > 1 {
-        return Err(Failure::new(format!("-o names one file for {} inputs", args.inputs.len()))
+        return Err(Failure::usage(format!("-o names one file for {} inputs", args.inputs.len()))
             .help("write them into a folder with `--out-dir FOLDER`"));
     }
     if let Some(output) = args.output.as_deref().filter(|output| is_ir(output)) {
-        return Err(Failure::new("the result is machine code, and cannot be written as LLVM IR")
+        return Err(Failure::usage("the result is machine code, and cannot be written as LLVM IR")
             .in_file(output.display())
             .help("end the name with .mir, .s or .o"));
     }
@@ -76,7 +68,7 @@ fn place_in(folder: &Path, jobs: &mut [Job<'_>]) -> Result {
     let mut taken = BTreeMap::new();
     for Job { input, format, output } in jobs {
         if is_standard_stream(input) {
-            return Err(Failure::new("standard input has no name to take in the output folder")
+            return Err(Failure::usage("standard input has no name to take in the output folder")
                 .help("name its output with `-o FILE`"));
         }
         // MIR keeps its whole name, by which Triton looks for it.
@@ -87,7 +79,7 @@ fn place_in(folder: &Path, jobs: &mut [Job<'_>]) -> Result {
         let path = output.insert(folder.join(&name));
         if let Some(other) = taken.insert(name, *input) {
             let [other, input, path] = [other, input, path].map(Path::display);
-            return Err(Failure::new(format!(
+            return Err(Failure::usage(format!(
                 "{other} and {input} would both be written to {path}"
             ))
             .help("rename one, or give each its own output folder"));
