@@ -59,3 +59,15 @@ fn a_log_replaces_only_a_log() {
     folder.schedule("--log log.jsonl k.mir").succeeds();
     assert_eq!(folder.read("log.jsonl"), first);
 }
+
+#[test]
+fn a_recomputed_value_is_named_by_its_instruction() {
+    let folder = Folder::new();
+    let values = (0..70).map(|n| format!("    %{n}:vgpr_32 = V_MOV_B32_e32 {n}, implicit $exec\n"));
+    let reads = (0..70).map(|n| format!("    S_NOP 0, implicit %{n}\n"));
+    let (values, reads): (String, String) = (values.collect(), reads.collect());
+    folder.write("k.mir", format!("name: k\nbody: |\n  bb.0:\n{values}  bb.1:\n{reads}"));
+    let shown = folder.schedule("k.mir -v").succeeds().err;
+    let event = shown.lines().find(|line| line.contains("recompute:")).unwrap();
+    assert_contains(event, &["function=\"k\"", "line=", "V_MOV_B32_e32"]);
+}

@@ -140,8 +140,9 @@ impl Planner<'_> {
                 break;
             }
             if let Some((choice, recipe, cycles, _)) = self.offer(reg, peak, &sharers) {
+                let first_write = remat.layout.insts[remat.facts.writes(reg)[0] as usize];
                 debug!(
-                    reg = reg.index(),
+                    inst = remat.function.origin(first_write).index(),
                     chain = choice.chain.len(),
                     copies = choice.groups.len(),
                     cycles,
