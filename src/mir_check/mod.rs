@@ -26,6 +26,13 @@ pub struct Changes {
     pub recomputed: usize,
 }
 
+impl Changes {
+    /// Like [`check_mir`], for one function.
+    pub fn between(before: &MirFunction<'_>, after: &MirFunction<'_>) -> Result<Self, Illegal> {
+        check_function(before, after)
+    }
+}
+
 /// Why a file is not a legal schedule of another.
 #[derive(Clone, PartialEq, Eq, Debug)]
 pub struct Illegal {

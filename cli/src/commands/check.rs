@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use wavesched::Changes;
+use wavesched::mir::MirFunction;
 
-use crate::args::TargetArgs;
+use crate::args::{SelectionArgs, TargetArgs};
 use crate::failure::{Failure, Result};
 use crate::input::{Input, is_standard_stream};
 use crate::output;
@@ -20,6 +21,9 @@ pub struct Args {
     before: PathBuf,
     /// The MIR file in its new order, or - for standard input
     after: PathBuf,
+    /// Only this function; may be repeated
+    #[arg(long, value_name = "NAME")]
+    function: Vec<String>,
     #[command(flatten)]
     target: TargetArgs,
 }
@@ -30,12 +34,23 @@ pub fn run(args: &Args) -> Result {
     }
     let (before, after) = (Input::read(&args.before)?, Input::read(&args.after)?);
     let (old, new) = (before.parse(&args.target)?, after.parse(&args.target)?);
-    let changes = wavesched::check_mir(&old, &new).map_err(|illegal| {
+    let selection = SelectionArgs { function: args.function.clone(), region: Vec::new() };
+    let functions = selection.functions(&old).map_err(|failure| failure.in_file(before.name()))?;
+    let others = selection.functions(&new).map_err(|failure| failure.in_file(after.name()))?;
+    let check = |function: &&MirFunction<'_>| {
+        let other = others.iter().find(|other| other.name() == function.name());
+        Changes::between(function, other.expect("both files have each selected name"))
+    };
+    let changes = match args.function.is_empty() {
+        true => wavesched::check_mir(&old, &new),
+        false => functions.iter().map(check).collect(),
+    };
+    let changes = changes.map_err(|illegal| {
         Failure::new(format!("not a legal schedule of {}\n{illegal}", before.name()))
             .in_file(after.name())
     })?;
     output::print(|out| {
-        old.functions().iter().zip(changes).try_for_each(|(function, changes)| {
+        functions.iter().zip(changes).try_for_each(|(function, changes)| {
             let (name, Changes { moved, recomputed }) = (printable(function.name()), changes);
             writeln!(
                 out,

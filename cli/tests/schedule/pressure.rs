@@ -64,3 +64,14 @@ fn a_pass_changes_only_the_function_that_is_named() {
     assert!(!run.err.contains("first"));
     folder.run(&[&words[..], &["third"]].concat()).fails_with(&["no function `third`"]);
 }
+
+#[test]
+fn check_looks_only_at_the_function_that_is_named() {
+    let folder = Folder::new();
+    folder.write("k.mir", copier("first", 4) + &copier("second", 4) + &copier("third", 1));
+    folder.write("new.mir", copier("second", 4) + &copier("first", 3));
+    let out = run(&folder, "check k.mir new.mir --function second").succeeds().out;
+    assert_eq!(out, "second: legal; instructions moved: 0, values recomputed: 0\n");
+    run(&folder, "check k.mir new.mir --function first").fails_with(&["not a legal schedule"]);
+    run(&folder, "check k.mir new.mir --function third").fails_with(&["new.mir: there is no"]);
+}
