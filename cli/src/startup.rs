@@ -30,3 +30,9 @@ pub fn prepare_heap() {
         std::hint::black_box(libc::realloc(block, lead.max(1)));
     }
 }
+
+/// The progress bar's one call into the system's maths library, which every run would have to load.
+#[unsafe(no_mangle)]
+extern "C" fn pow(base: f64, exponent: f64) -> f64 {
+    libm::pow(base, exponent)
+}

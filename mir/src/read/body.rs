@@ -18,9 +18,6 @@ use crate::syntax::statement::{Statement, Token};
 use crate::syntax::yaml;
 use crate::write::repair;
 
-/// A little less than the bytes in a line as llc prints it, so that tables seldom have to grow.
-const BYTES_PER_INST: usize = 64;
-
 /// How the opcodes of jumps, returns and tail calls start.
 const NO_FALL_THROUGH: [&str; 9] = [
     "S_BRANCH",
@@ -52,7 +49,7 @@ fn read_with_classes<'a>(
     let is_first_reading = classes.is_empty();
     let text = source.text;
     let span = document.body.unwrap_or_default();
-    let expected = (span.len() / BYTES_PER_INST).min(MAX_INSTRUCTIONS);
+    let expected = memchr::memchr_iter(b'\n', span.bytes(text)).count().min(MAX_INSTRUCTIONS);
     let mut lowering = Lowering::new(&target.gpu, &target.kernel);
     lowering.reserve(expected);
     let registers = Registers::new(text, document, expected);

@@ -9,7 +9,7 @@ use super::sweep::Sweeps;
 use super::{Demand, Height, Problem};
 use crate::Effort;
 
-/// Each recipe starts from the input order, and ends with a sweep back that keeps what it got.
+/// Each recipe starts from the input order. Unless that fits, a sweep back keeps what it got.
 /// The cheapest and most often successful come first.
 const RECIPES: [Sweep; 7] = [
     Up(Next),
@@ -93,8 +93,11 @@ pub(crate) fn shrink(
         Effort::Max => RECIPES.len(),
     };
     for (index, &sweep) in RECIPES[..recipes].iter().enumerate().skip(progress.0) {
-        let order = sweeps.run(&input, sweep, whole.clone());
-        best.offer(sweep, sweeps.run(&order, sweep.back(), whole.clone()), false);
+        let mut order = sweeps.run(&input, sweep, whole.clone());
+        if !problem.peak(&order).fits(limit) {
+            order = sweeps.run(&order, sweep.back(), whole.clone());
+        }
+        best.offer(sweep, order, false);
         if best.height.peak.fits(limit) {
             return (best.order, best.height.peak, Progress(index + 1));
         }

@@ -4,6 +4,7 @@ use libm::log;
 use tracing::debug;
 
 use super::stage::Arrangement;
+use super::tuning::Tuning;
 use crate::cost::Timeline;
 use crate::{Figures, Objective, Scheduler, Strategy};
 
@@ -13,8 +14,6 @@ const WAVE_WORTH: f64 = 0.08;
 /// Spills also cost scratch memory and its bandwidth, which the cycles of one SIMD leave out.
 /// The first eight count as 4% slower.
 const SPILL_WORTH: f64 = 0.06;
-/// A candidate that cannot win by this share is not worth making.
-const LEAST_GAIN: f64 = 0.003;
 
 /// Lower is better: first the waves that are missing, then the rest.
 #[derive(Clone, Copy, PartialEq, PartialOrd, Debug)]
@@ -83,7 +82,8 @@ impl<'a> Race<'a> {
     /// The score of `timeline` at `waves` waves, if nothing were spilled.
     pub(super) fn prospect(&self, like: Figures, timeline: &Timeline, waves: u32) -> Score {
         // A real allocator may rank candidates otherwise, so it also gets those a little behind.
-        let handicap = if self.field.is_some() { 0.9 } else { 1.0 + LEAST_GAIN };
+        let least_gain = Tuning::of(self.scheduler.options.effort)[0].least_gain;
+        let handicap = if self.field.is_some() { 0.9 } else { 1.0 + least_gain };
         self.scheduler.score(&Figures {
             waves,
             spilled_vgprs: 0,

@@ -20,6 +20,8 @@ pub(super) struct Tuning {
     pub(super) packings: u32,
     /// The share of the time below which a region's stalls are left alone.
     pub(super) negligible: f64,
+    /// A candidate that cannot win by this share is not worth making.
+    pub(super) least_gain: f64,
     pub(super) styles: &'static [Hiding],
 }
 
@@ -35,6 +37,7 @@ const DEFAULT: Tuning = Tuning {
     rounds: 3,
     packings: 4,
     negligible: 0.001,
+    least_gain: 0.003,
     styles: &[style(false, true, 4), style(true, true, 4)],
 };
 
@@ -43,7 +46,8 @@ const FAST: Tuning = Tuning {
     levels: 1,
     rounds: 1,
     packings: 0,
-    negligible: 0.004,
+    negligible: 0.02,
+    least_gain: 0.025,
     styles: &[style(false, true, 4)],
     ..DEFAULT
 };
@@ -109,10 +113,10 @@ impl Tuning {
             slack: index * 7 % 20,
             whole_tuples: if index % 4 == 3 { 4 } else { 0 },
             levels: 2,
-            rounds: 3,
             packings: 12,
             negligible: 0.0,
             styles: std::slice::from_ref(&SINGLE_STYLES[index as usize % SINGLE_STYLES.len()]),
+            ..DEFAULT
         })
     }
 
