@@ -144,6 +144,9 @@ impl Row<'_> {
         let wish = self.is("SCHED_BARRIER SCHED_GROUP_BARRIER IGLP_OPT");
         let slow_multiply = self.starts("V_MUL_LO_U32 V_MUL_LO_I32 V_MUL_HI_U32_e V_MUL_HI_I32_e")
             || self.starts("V_MAD_U64_U32 V_MAD_I64_I32 V_MAD_NC_U64 V_MAD_NC_I64 V_MUL_U64");
+        let dual = self.is("V_FMAAK_F32 V_FMAMK_F32")
+            || self.starts("V_FMAC_F32_e V_MUL_F32_e V_ADD_F32_e V_SUB_F32_e V_SUBREV_F32_e")
+            || self.starts("V_MAX_F32_e V_MIN_F32_e V_MOV_B32_e V_DOT2C_F32");
         [
             (Traits::LOADS, self.has("load")),
             (Traits::STORES, self.has("store")),
@@ -160,6 +163,7 @@ impl Row<'_> {
             (Traits::LDS_DMA, self.is_dma()),
             (Traits::DOUBLE, engine != Engine::Salu && self.contains("_F64")),
             (Traits::QUARTER_RATE, slow_multiply),
+            (Traits::DUAL, dual && !cross_lane),
             (Traits::PACKED, self.starts("V_PK_")),
             (Traits::PER_DWORD, self.contains("64_PSEUDO 64_IMM_PSEUDO SI_PC_ADD_REL_OFFSET")),
         ]

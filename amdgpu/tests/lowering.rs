@@ -152,6 +152,14 @@ fn rounding_work_is_not_pure_beside_assembly_with_side_effects() {
 }
 
 #[test]
+fn plain_float_work_pairs_from_gfx11_on() {
+    let pairs = |gpu, text| lower_on(gpu, &[(text, &[])]).is(FIRST, Is::PAIRS);
+    let (plain, negated) = ("V_MUL_F32_e64 =%0 0 %1 0 %2 0 0", "V_MUL_F32_e64 =%0 1 %1 0 %2 0 0");
+    assert_eq!(["gfx1030", "gfx1100", "gfx1201"].map(|gpu| pairs(gpu, plain)), [false, true, true]);
+    assert!(!pairs("gfx1100", negated) && !pairs("gfx1100", "V_MUL_F32_e64_dpp =%0 %0 0 %1 0 %2"));
+}
+
+#[test]
 fn masked_work_is_not_pure_beside_whole_wave_code() {
     let code = ["COPY =%0 %6", "S_MOV_B32 =%6 1", "STRICT_WWM =%1 %0"];
     let function = lower_on("gfx942", &code.map(|text| (text, &[][..])));

@@ -43,6 +43,9 @@ bitflags::bitflags! {
         const SCALAR_CLAUSE = 1 << 16;
         /// It names a stack slot.
         const FRAME_INDEX = 1 << 17;
+        /// It may issue together with another that has this flag, if their inputs' numbers differ
+        /// modulo four and their results' modulo two.
+        const PAIRS = 1 << 18;
         /// It keeps its order with others that have this flag, as the members of a pipeline do.
         const SEQUENCED = 1 << 24;
     }

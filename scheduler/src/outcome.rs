@@ -24,7 +24,8 @@ pub struct Outcome {
     /// The number of values that were sunk or recomputed.
     pub rematerialized: usize,
     /// Hints that hold LLVM's allocator to the forecast: registers, each with the first physical unit
-    /// that it should get. There are none unless a few more registers would cost a wave or a spill.
+    /// that it should get. There are none unless a few more registers would cost a wave or a spill,
+    /// or other banks let more instructions issue in pairs.
     pub preferred: Vec<(Reg, u16)>,
     /// What stands in the way, if a wave count was asked for and missed.
     pub obstacle: Option<Obstacle>,

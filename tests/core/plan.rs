@@ -145,6 +145,34 @@ fn hints_come_only_near_a_limit() {
     assert_eq!([hinted(4), hinted(12)], [false, true]);
 }
 
+/// Two rows of four products, each row from one dword of a tuple. `flags` are those of the products.
+fn outer_product(flags: InstFlags) -> (Function, [Reg; 2]) {
+    let mut code = FunctionBuilder::new(machine(64));
+    let [first, second, column] = [(); 3].map(|()| code.reg(RegClass::new(Bank::Vector, 4)));
+    code.inst(ALU).def(first).def(second).def(column).push();
+    let mut products = Vec::new();
+    for (row, dword) in [first, second].into_iter().flat_map(|row| (0..4).map(move |at| (row, at)))
+    {
+        let (product, read) = (code.reg(DWORD), OperandFlags::empty());
+        let inst = code.inst(ALU).flags(flags).def(product).operand(row, Lanes::dwords(0, 1), read);
+        inst.operand(column, Lanes::dwords(dword, 1), read).push();
+        products.push(product);
+    }
+    let all = [first, second, column].into_iter().chain(products);
+    all.fold(code.inst(ALU).stores(), |inst, reg| inst.read(reg)).push();
+    (code.finish().unwrap(), [first, second])
+}
+
+#[test]
+fn tuples_that_pairs_read_go_to_different_banks() {
+    let options = || Options { waves: Some(2), ..Options::default() };
+    let (function, rows) = outer_product(InstFlags::PAIRS);
+    let hints = run(&function, options()).preferred;
+    let banks = rows.map(|row| hints.iter().find(|hint| hint.0 == row).unwrap().1 % 4);
+    assert_ne!(banks[0], banks[1]);
+    assert_eq!(run(&outer_product(InstFlags::empty()).0, options()).preferred, []);
+}
+
 /// Takes this many registers more than forecast.
 struct Wasteful(u32);
 

@@ -27,6 +27,8 @@ bitflags::bitflags! {
         const PER_DWORD = 1 << 15;
         /// It works on two values at once.
         const PACKED = 1 << 16;
+        /// It may become either half of a dual-issue instruction.
+        const DUAL = 1 << 17;
     }
 }
 

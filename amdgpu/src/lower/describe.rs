@@ -46,6 +46,7 @@ impl Gpu {
             | from(Traits::CALL, InstFlags::CALL | InstFlags::BARRIER | InstFlags::MASKED)
             | from(Traits::TERMINATOR, InstFlags::TERMINATOR)
             | from(Traits::CLAUSE, clause)
+            | when(self.has_dual_issue(), from(Traits::DUAL, InstFlags::PAIRS))
             | when(facts.reads & PhysReg::EXEC.implicit_bit() != 0, InstFlags::MASKED);
         InstDesc {
             flags,

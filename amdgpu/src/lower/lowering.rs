@@ -118,7 +118,8 @@ impl Lowering {
             }
         }
         bundle.kinds = shared_kinds.unwrap_or_default();
-        bundle.flags -= InstFlags::PURE | InstFlags::COPY | InstFlags::DEBUG | CLAUSES;
+        bundle.flags -=
+            InstFlags::PURE | InstFlags::COPY | InstFlags::DEBUG | InstFlags::PAIRS | CLAUSES;
         bundle.flags |= InstFlags::BUNDLE;
         bundle.flags.set(InstFlags::META, shared_kinds.is_none());
         // Moving a partial write would mean moving `undef` flags inside the bundle.
@@ -173,6 +174,9 @@ impl Lowering {
             && inst.args.iter().take(2).any(|arg| self.is_scalar_result(arg))
         {
             desc.timing.latency += self.gpu.scalar_result_delay();
+        }
+        if desc.flags.contains(InstFlags::PAIRS) && has_modifiers(inst.args) {
+            desc.flags -= InstFlags::PAIRS;
         }
         if facts.engine == Engine::None && !facts.traits.contains(Traits::META) {
             self.lower_move(facts, inst.args, &mut desc);
@@ -343,6 +347,11 @@ fn only_narrows(role: Role, args: &[Arg]) -> bool {
         Role::NarrowsEitherInput => is_mask(1) || is_mask(2),
         _ => false,
     }
+}
+
+/// Whether a float instruction in its long form negates an input or takes its magnitude.
+fn has_modifiers(args: &[Arg]) -> bool {
+    matches!(*args, [_, Arg::Immediate(a), _, Arg::Immediate(b), _, Arg::Immediate(_), ..] if a | b != 0)
 }
 
 fn reads_its_result(args: &[Arg]) -> bool {

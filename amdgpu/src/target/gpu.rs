@@ -162,6 +162,10 @@ impl Gpu {
         matches!(self.name, "gfx802" | "iceland" | "tonga" | "gfx805" | "tongapro")
     }
 
+    pub(crate) fn has_dual_issue(&self) -> bool {
+        self.family >= Family::Gfx11 && self.wave_size() == 32
+    }
+
     pub(crate) fn has_large_vector_file(&self) -> bool {
         self.family == Family::Gfx12 || matches!(self.name, "gfx1100" | "gfx1101" | "gfx1151")
     }

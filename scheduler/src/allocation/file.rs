@@ -38,8 +38,18 @@ impl<const WORDS: usize> Mask<WORDS> {
             2 => 0x5555_5555_5555_5555,
             _ => 0x1111_1111_1111_1111,
         };
-        let (at, word) = self.0.iter().enumerate().find(|(_, word)| !**word & aligned != 0)?;
-        Some(at as u32 * 64 + (!word & aligned).trailing_zeros())
+        self.first_among(aligned)
+    }
+
+    /// The lowest register that is `bank` modulo four and not in the mask.
+    pub(super) fn first_in_bank(&self, bank: u32) -> Option<u32> {
+        self.first_among(0x1111_1111_1111_1111 << bank)
+    }
+
+    #[inline]
+    fn first_among(&self, wanted: u64) -> Option<u32> {
+        let (at, word) = self.0.iter().enumerate().find(|(_, word)| !**word & wanted != 0)?;
+        Some(at as u32 * 64 + (!word & wanted).trailing_zeros())
     }
 }
 

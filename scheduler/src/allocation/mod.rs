@@ -6,6 +6,7 @@
 
 mod clauses;
 mod file;
+mod pairs;
 mod placement;
 mod queue;
 mod steer;
@@ -15,6 +16,7 @@ use std::ops::Range;
 use wavesched_ir::{Function, InstFlags, Layout, Reg};
 use wavesched_pressure::LiveRanges;
 
+pub(crate) use pairs::Pairs;
 use placement::Placement;
 use queue::Queue;
 
@@ -24,9 +26,11 @@ const NEAR: u32 = 6;
 
 /// A number of vector registers to fit in, and how many other packings to try for it.
 #[derive(Clone, Copy)]
-pub(crate) struct Goal {
+pub(crate) struct Goal<'a> {
     pub(crate) registers: u32,
     pub(crate) packings: u32,
+    /// The pairs to choose banks for, if the registers suffice.
+    pub(crate) pairs: Option<&'a Pairs<'a>>,
 }
 
 /// Where the vector registers land.
@@ -46,6 +50,8 @@ pub(crate) struct Allocation {
     pub(crate) parked: u32,
     /// The hints that lead the allocator to this placement, if it needs any.
     pub(crate) preferred: Vec<(Reg, u16)>,
+    /// Whether its banks were chosen for the goal's pairs.
+    pub(crate) is_paired: bool,
     placement: Placement,
     accumulators_start: u32,
 }
@@ -56,7 +62,7 @@ impl Allocation {
         function: &Function,
         layout: &Layout,
         ranges: &mut LiveRanges,
-        goal: Option<Goal>,
+        goal: Option<Goal<'_>>,
     ) -> Self {
         let machine = function.machine();
         let mut live = Live::new(function, layout, ranges);
@@ -73,17 +79,22 @@ impl Allocation {
             live.fuller_bank.iter().copied().max().unwrap_or(0),
         );
         let mut placement = queue.place(&queue.order);
-        let mut preferred = Vec::new();
+        let (mut preferred, mut is_paired) = (Vec::new(), false);
         // The trial knows nothing of what calls clobber, so there its places are no advice.
         let calls = || layout.insts.iter().any(|&inst| function.is(inst, InstFlags::CALL));
-        if let Some(Goal { registers, packings }) = goal.filter(|_| !calls()) {
+        if let Some(Goal { registers, packings, pairs }) = goal.filter(|_| !calls()) {
             let beside = if machine.unified { placement.used[1] } else { 0 };
             let limit = registers.saturating_sub(spill_holders + beside).min(room);
             if (queue.live..placement.used[0]).contains(&limit) {
                 placement =
                     steer::tighten(&queue, &placement, limit, packings).unwrap_or(placement);
             }
-            if (limit.saturating_sub(NEAR)..=limit).contains(&placement.used[0])
+            // Pairs are not worth the risk of a wave, so they leave some registers spare.
+            let safe = limit.saturating_sub(NEAR / 2).max(placement.used[0]).min(limit);
+            let paired = pairs.and_then(|pairs| steer::pair_up(&queue, &placement, pairs, safe));
+            is_paired = paired.is_some();
+            placement = paired.unwrap_or(placement);
+            if (is_paired || (limit.saturating_sub(NEAR)..=limit).contains(&placement.used[0]))
                 && placement.used[1] <= machine.accumulators
             {
                 preferred = steer::hints(&queue, &placement);
@@ -105,6 +116,7 @@ impl Allocation {
             holes: machine.vector_registers(vectors, accumulators).saturating_sub(live.vectors),
             parked: parked + lent,
             preferred,
+            is_paired,
             placement,
             accumulators_start: if machine.unified {
                 vectors.min(room).next_multiple_of(4)

@@ -3,6 +3,7 @@
 use wavesched_ir::{Bank, Reg};
 
 use super::file::File;
+use super::pairs::{BANKS, Pairs};
 use super::queue::{Queue, Wish};
 
 const UNPLACED: (u8, u16) = (u8::MAX, 0);
@@ -25,16 +26,25 @@ impl Placement {
 
 impl Queue<'_> {
     pub(super) fn place(&self, order: &[Reg]) -> Placement {
+        self.place_for(order, None)
+    }
+
+    /// With `pairs`, a register goes higher up, within the given limit, to be in the bank that they want.
+    pub(super) fn place_for(&self, order: &[Reg], pairs: Option<(&Pairs<'_>, u32)>) -> Placement {
         // Masks are only as wide as the live registers and some slack need.
         match self.live.min(self.function.machine().bank_limit) {
-            0..=100 => self.place_within::<2>(order),
-            101..=220 => self.place_within::<4>(order),
-            221..=256 => self.place_within::<6>(order),
-            _ => self.place_within::<18>(order),
+            0..=100 => self.place_within::<2>(order, pairs),
+            101..=220 => self.place_within::<4>(order, pairs),
+            221..=256 => self.place_within::<6>(order, pairs),
+            _ => self.place_within::<18>(order, pairs),
         }
     }
 
-    fn place_within<const WORDS: usize>(&self, order: &[Reg]) -> Placement {
+    fn place_within<const WORDS: usize>(
+        &self,
+        order: &[Reg],
+        pairs: Option<(&Pairs<'_>, u32)>,
+    ) -> Placement {
         let (function, accumulators) = (self.function, self.function.machine().accumulators);
         let mut files: [Option<File<WORDS>>; 2] = [None, None];
         let bank_of = |bank: usize| if accumulators > 0 { bank } else { 0 };
@@ -61,8 +71,19 @@ impl Queue<'_> {
                 let wish = wish.filter(|&(wished, first)| {
                     wished == bank && first % u32::from(class.align) == 0 && !blocked.has(first)
                 });
+                let paired = || {
+                    let (pairs, limit) = pairs.filter(|_| self.takes_hint(reg))?;
+                    let losses = pairs.losses(reg, &placement);
+                    let starts = (0..BANKS).step_by(class.align.into());
+                    let places = starts.filter_map(|start| blocked.first_in_bank(start));
+                    let loss = |first: u32| losses[(first % BANKS) as usize].to_bits();
+                    places
+                        .filter(|first| first + class.dwords() <= limit)
+                        .min_by_key(|&first| (loss(first), first))
+                };
                 wish.unwrap_or_else(|| {
-                    (bank, blocked.first_free(class.align.into()).unwrap_or(64 * WORDS as u32))
+                    let lowest = || blocked.first_free(class.align.into());
+                    (bank, paired().or_else(lowest).unwrap_or(64 * WORDS as u32))
                 })
             };
             let (mut bank, mut first) = fit(bank_of(usize::from(class.bank == Bank::Accumulator)));

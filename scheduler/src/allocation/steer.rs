@@ -6,6 +6,7 @@
 use tracing::debug;
 use wavesched_ir::Reg;
 
+use super::pairs::Pairs;
 use super::placement::Placement;
 use super::queue::Queue;
 
@@ -65,6 +66,21 @@ pub(super) fn tighten(
         }
     }
     best.filter(|best| best.used[0] <= limit)
+}
+
+/// A packing within `limit` whose banks suit `pairs` better than those of `plain`. What finds no room
+/// in its bank goes anywhere, so further tries keep more registers back for that.
+pub(super) fn pair_up(
+    queue: &Queue<'_>,
+    plain: &Placement,
+    pairs: &Pairs<'_>,
+    limit: u32,
+) -> Option<Placement> {
+    let reaches = [0, 8, 24].into_iter().filter_map(|spare| limit.checked_sub(spare));
+    let mut packings = reaches.map(|reach| queue.place_for(&queue.order, Some((pairs, reach))));
+    packings
+        .find(|packing| packing.used[0] <= limit)
+        .filter(|packing| pairs.gain_by(packing, plain))
 }
 
 /// Each register that takes a hint, with the physical unit where `placement` has it.

@@ -154,7 +154,7 @@ impl Attempt<'_, '_, '_> {
         let mut forecast = stage.forecast(
             &arrangement.layout,
             timeline,
-            packings.map(|packings| Goal { registers, packings }),
+            packings.map(|packings| Goal { registers, packings, pairs: None }),
         );
         let preferred = std::mem::take(&mut forecast.allocation.preferred);
         let (arrangement, figures) =

@@ -2,6 +2,7 @@
 
 mod attempt;
 mod finish;
+mod pairing;
 mod recompute;
 mod score;
 mod search;
@@ -62,7 +63,10 @@ pub(crate) fn run(
     planner.plan()?;
     let winner = match allocator {
         Some(allocator) => planner.verify(allocator)?,
-        None => planner.race.take_best(),
+        None => {
+            let best = planner.race.take_best();
+            planner.paired(&best).unwrap_or(best)
+        }
     };
     planner.finish(winner)
 }

@@ -158,7 +158,7 @@ impl<'a> Stage<'a> {
         &self,
         layout: &Layout,
         timeline: Timeline,
-        goal: Option<Goal>,
+        goal: Option<Goal<'_>>,
     ) -> Forecast {
         let mut ranges = LiveRanges::new(&self.function, &self.liveness, &self.dwords, layout);
         let allocation = Allocation::new(&self.function, layout, &mut ranges, goal);

@@ -46,6 +46,10 @@ impl Planner<'_> {
             let field = self.finalists(&judged, count.div_ceil(6));
             judged.extend(self.measure(allocator, field)?);
         }
+        judged.sort_by(|a, b| self.scheduler.score(&a.1).total_cmp(&self.scheduler.score(&b.1)));
+        let leaders = judged.iter().take(count.div_ceil(6));
+        let field = leaders.filter_map(|(leader, _)| self.paired(leader)).collect();
+        judged.extend(self.measure(allocator, field)?);
         let (best, figures) = self.best(&judged);
         Ok(Candidate { figures: *figures, ..best.clone() })
     }
