@@ -13,9 +13,13 @@ pub fn prepare_heap() {
     const MAPPED_BLOCKS: i32 = 1 << 16;
     /// Only addresses: a page is taken when it is first used.
     const RESERVED: usize = 128 * HUGE_PAGE;
+    /// Further heaps have small pages, which cost a few threads more than waiting for each other does.
+    const CORES_PER_HEAP: u32 = 4;
+    let cores = rustix::thread::sched_getaffinity(None).map_or(1, |cores| cores.count());
     // SAFETY: the process has one thread, and the advice covers only the block allocated here.
     // None of these calls changes what memory holds, so their failure only costs time.
     unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, cores.div_ceil(CORES_PER_HEAP) as i32);
         libc::mallopt(libc::M_MMAP_THRESHOLD, LARGEST_BLOCK);
         libc::mallopt(libc::M_TRIM_THRESHOLD, 2 * RESERVED as i32);
         libc::mallopt(libc::M_MMAP_MAX, 0);
