@@ -156,7 +156,9 @@ impl<'a> Planner<'a> {
                 }
             } else {
                 self.recompute(version, reached, tuning)?;
-                self.descend(version, reached, tuning);
+                if effort > Effort::Fast || !self.race.is_led_after(version) {
+                    self.descend(version, reached, tuning);
+                }
             }
         }
         Ok(())

@@ -113,6 +113,11 @@ impl<'a> Race<'a> {
         self.best.as_ref().map(|best| best.1.figures)
     }
 
+    /// Whether the leader is of a version that was made after `version`.
+    pub(super) fn is_led_after(&self, version: usize) -> bool {
+        self.best.as_ref().is_some_and(|best| best.1.version > version)
+    }
+
     pub(super) fn take_field(&mut self) -> Vec<Candidate> {
         self.field.as_mut().map(std::mem::take).unwrap_or_default()
     }
