@@ -126,6 +126,11 @@ impl Allocation {
         }
     }
 
+    /// The weighted cycles that `pairs` save under this placement.
+    pub(crate) fn saving(&self, pairs: &Pairs<'_>) -> f64 {
+        pairs.saving(&self.placement)
+    }
+
     /// The gaps of each dword that was placed beyond the first `limit` registers, and by how much.
     pub(crate) fn beyond<'a>(
         &'a self,

@@ -44,25 +44,24 @@ pub(crate) struct Pairs<'a> {
 }
 
 impl<'a> Pairs<'a> {
-    /// The wishes of the pairs in `layout`, unless even all of them save less than is `worthwhile`.
+    /// The wishes of the pairs in `layout`.
     pub(crate) fn new(
         function: &'a Function,
         flow: &'a ControlFlow,
         layout: &'a Layout,
         worthwhile: f64,
-    ) -> Option<Self> {
-        let mut pairs = Self { function, flow, layout, wishes: Vec::new(), worthwhile };
+    ) -> Self {
+        let pairs = Self { function, flow, layout, wishes: Vec::new(), worthwhile };
         let mut wishes = vec![SmallVec::new(); function.reg_count()];
         let always_clashes =
             |Port { dwords: [a, b], banks }| a.0 == b.0 && a.1 % banks == b.1 % banks;
-        let saving = pairs.form(always_clashes, |Port { dwords: [a, b], banks }, weight| {
+        pairs.form(always_clashes, |Port { dwords: [a, b], banks }, weight| {
             for (own, other) in [(a, b), (b, a)] {
                 let (offset, weight) = (own.1.wrapping_sub(other.1), weight as f32);
                 wishes[own.0.index()].push(Apart { other: other.0, offset, banks, weight });
             }
         });
-        pairs.wishes = wishes;
-        (saving >= worthwhile).then_some(pairs)
+        Self { wishes, ..pairs }
     }
 
     /// For each bank in which `reg` could start, the weight of the pairs that this would spoil.
@@ -80,15 +79,16 @@ impl<'a> Pairs<'a> {
 
     /// Whether enough more pairs form under `steered` than under `plain`.
     pub(super) fn gain_by(&self, steered: &Placement, plain: &Placement) -> bool {
-        let saving = |placement: &Placement| {
-            let clashes = |Port { dwords, banks }| {
-                let [a, b] =
-                    dwords.map(|(reg, dword)| Some((placement.of(reg)?.1 + dword) % banks));
-                a == b
-            };
-            self.form(clashes, |_, _| {})
+        self.saving(steered) - self.saving(plain) >= self.worthwhile
+    }
+
+    /// The weighted cycles that pairs save under `placement`.
+    pub(super) fn saving(&self, placement: &Placement) -> f64 {
+        let clashes = |Port { dwords, banks }| {
+            let [a, b] = dwords.map(|(reg, dword)| Some((placement.of(reg)?.1 + dword) % banks));
+            a == b
         };
-        saving(steered) - saving(plain) >= self.worthwhile
+        self.form(clashes, |_, _| {})
     }
 
     /// Gives each instruction in turn its first possible partner, and returns the weighted cycles that
