@@ -173,6 +173,23 @@ fn tuples_that_pairs_read_go_to_different_banks() {
     assert_eq!(run(&outer_product(InstFlags::empty()).0, options()).preferred, []);
 }
 
+#[test]
+fn chains_are_interleaved_if_that_makes_pairs() {
+    let reason = |flags| {
+        let mut code = FunctionBuilder::new(machine(64));
+        let links = [(); 4].map(|()| code.reg(DWORD));
+        for link in links {
+            let step = Timing::alu(Unit::Vector, 10, 11);
+            code.inst(step).def(link).push();
+            (0..20).for_each(|_| _ = code.inst(step).flags(flags).def(link).read(link).push());
+        }
+        links.into_iter().fold(code.inst(ALU).stores(), |inst, link| inst.read(link)).push();
+        run(&code.finish().unwrap(), Options::default()).reason
+    };
+    assert_eq!(reason(InstFlags::empty()), Reason::InputKept);
+    assert_ne!(reason(InstFlags::PAIRS), Reason::InputKept);
+}
+
 /// Takes this many registers more than forecast.
 struct Wasteful(u32);
 

@@ -223,10 +223,7 @@ pub fn table(files: &[FileSummary], out: &mut dyn Write) -> io::Result<()> {
     }
     let functions = || files.iter().flat_map(|file| file.functions.iter().flatten());
     if functions().any(|function| function.after.measured) {
-        writeln!(
-            out,
-            "Before is a forecast, and after is from llc. Cycles are modelled, not timed."
-        )?;
+        writeln!(out, "Before and after are from llc, and cycles are modelled, not timed.")?;
     } else if functions().next().is_some() {
         writeln!(out, "Before and after are forecasts, and cycles are modelled, not timed.")?;
     }
