@@ -60,6 +60,13 @@ choice! {
     }
 }
 
+impl Strategy {
+    /// Whether it chooses a wave count for the whole function, by trial allocations.
+    pub(crate) fn plans_waves(self) -> bool {
+        matches!(self, Self::Auto | Self::MaxOccupancy)
+    }
+}
+
 choice! {
     /// How long to search. Budgets count steps, so results do not depend on the clock.
     Effort {

@@ -111,7 +111,7 @@ impl<'a> Planner<'a> {
         };
         let mut arrangement = search.stage.input();
         if options.strategy != Strategy::Source || !strategies.is_empty() {
-            let hiding = hiding_at.map(|waves| (waves, Tuning::of(options.effort)[0]));
+            let hiding = hiding_at.map(|waves| (waves, Tuning::first(options.effort)));
             search.arrange(&mut arrangement, limit, hiding, |_| Some(0));
         }
         self.enter(self.base, arrangement);

@@ -7,8 +7,8 @@ use super::Planner;
 use super::score::Candidate;
 use super::search::Search;
 use super::tuning::Tuning;
+use crate::Effort;
 use crate::allocation::{Goal, Pairs};
-use crate::{Effort, Strategy};
 
 /// The share of the vector unit's time that pairs must save to be worth hints.
 const WORTH_HINTS: f64 = 0.01;
@@ -29,7 +29,7 @@ impl Planner<'_> {
     /// `plain` with the banks, and perhaps the order, that make more pairs, if these cost no wave.
     pub(super) fn paired(&mut self, plain: &Candidate) -> Option<Candidate> {
         let (options, search) = (&self.scheduler.options, &mut self.versions[plain.version]);
-        let plans = matches!(options.strategy, Strategy::Auto | Strategy::MaxOccupancy);
+        let plans = options.strategy.plans_waves();
         let spills = plain.figures.spilled_vgprs > 0;
         if !plans || options.effort == Effort::Fast || options.regions.is_some() || spills {
             return None;
@@ -37,20 +37,21 @@ impl Planner<'_> {
         let (busy, possible) =
             (search.timeline.busy[Unit::Vector as usize], search.most_saved_by_pairs());
         let most: f64 = possible.iter().sum();
-        if most <= WORTH_HINTS * busy {
+        let worthwhile = WORTH_HINTS * busy;
+        if most <= worthwhile {
             return None;
         }
         let waves = plain.figures.waves.min(self.most);
-        let mut best = search.banked(plain.clone(), waves);
+        let mut best = search.banked(plain.clone(), waves, worthwhile);
 
         // Many waves hide the stalls of a chain, but it takes two chains side by side to make pairs.
         let mut mixed = plain.clone();
-        let hiding = (waves, Tuning { negligible: 0.0, ..Tuning::of(options.effort)[0] });
-        let margin = |region: usize| (possible[region] > WORTH_HINTS * busy).then_some(SPARE);
+        let hiding = (waves, Tuning { negligible: 0.0, ..Tuning::first(options.effort) });
+        let margin = |region: usize| (possible[region] > worthwhile).then_some(SPARE);
         if most - best.saving >= WORTH_AN_ORDER * busy
             && search.arrange(&mut mixed.arrangement, search.limit(waves), Some(hiding), margin)
         {
-            let rival = search.banked(mixed, waves);
+            let rival = search.banked(mixed, waves, worthwhile);
             let figures = rival.candidate.figures;
             let gain =
                 (rival.saving - best.saving) / busy - (figures.cycles / plain.figures.cycles - 1.0);
@@ -76,9 +77,8 @@ impl Search<'_> {
         (0..stage.spans.len()).map(saved).collect()
     }
 
-    fn banked(&self, mut candidate: Candidate, waves: u32) -> Banked {
+    fn banked(&self, mut candidate: Candidate, waves: u32, worthwhile: f64) -> Banked {
         let (stage, layout) = (&self.stage, &candidate.arrangement.layout);
-        let worthwhile = WORTH_HINTS * self.timeline.busy[Unit::Vector as usize];
         let pairs = Pairs::new(&stage.function, stage.flow, layout, worthwhile);
         let goal = Goal { registers: self.budget(waves).vgprs, packings: 0, pairs: Some(&pairs) };
         let forecast = stage.forecast(layout, stage.timeline(layout).0, Some(goal));

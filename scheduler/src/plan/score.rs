@@ -82,7 +82,7 @@ impl<'a> Race<'a> {
     /// The score of `timeline` at `waves` waves, if nothing were spilled.
     pub(super) fn prospect(&self, like: Figures, timeline: &Timeline, waves: u32) -> Score {
         // A real allocator may rank candidates otherwise, so it also gets those a little behind.
-        let least_gain = Tuning::of(self.scheduler.options.effort)[0].least_gain;
+        let least_gain = Tuning::first(self.scheduler.options.effort).least_gain;
         let handicap = if self.field.is_some() { 0.9 } else { 1.0 + least_gain };
         self.scheduler.score(&Figures {
             waves,

@@ -120,6 +120,11 @@ impl Tuning {
         })
     }
 
+    /// The most promising way at `effort`.
+    pub(super) fn first(effort: Effort) -> Self {
+        Self::of(effort)[0]
+    }
+
     /// The ways that `effort` tries, the most promising first.
     pub(super) fn of(effort: Effort) -> &'static [Self] {
         match effort {

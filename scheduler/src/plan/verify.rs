@@ -1,11 +1,13 @@
 //! Lets a real allocator judge the finalists.
 
+use std::cmp::Ordering;
+
 use tracing::debug;
 
 use super::score::Candidate;
 use super::tuning::Tuning;
 use super::{Planner, finish};
-use crate::{Allocator, Effort, Error, Figures, Finalist, Strategy};
+use crate::{Allocator, Effort, Error, Figures, Finalist};
 
 /// A candidate, whose own figures are the forecast, and what the allocator made of it.
 type Judged = (Candidate, Figures);
@@ -20,8 +22,8 @@ impl Planner<'_> {
             Effort::Default => (5, 2),
             Effort::Max => (40, 3),
         };
-        let plans = matches!(options.strategy, Strategy::Auto | Strategy::MaxOccupancy);
-        let mut tuning = Tuning::of(options.effort)[0];
+        let plans = options.strategy.plans_waves();
+        let mut tuning = Tuning::first(options.effort);
         let mut field = self.finalists(&[], count);
         // Measured figures compare only with measured ones, so the input goes through as well.
         let (arrangement, finalists) = (self.versions[0].stage.input(), field.len());
@@ -46,7 +48,7 @@ impl Planner<'_> {
             let field = self.finalists(&judged, count.div_ceil(6));
             judged.extend(self.measure(allocator, field)?);
         }
-        judged.sort_by(|a, b| self.scheduler.score(&a.1).total_cmp(&self.scheduler.score(&b.1)));
+        judged.sort_by(|a, b| self.rank(&a.1, &b.1));
         let leaders = judged.iter().take(count.div_ceil(6));
         let field = leaders.filter_map(|(leader, _)| self.paired(leader)).collect();
         judged.extend(self.measure(allocator, field)?);
@@ -54,12 +56,13 @@ impl Planner<'_> {
         Ok(Candidate { figures: *figures, ..best.clone() })
     }
 
+    /// The better comes first.
+    fn rank(&self, a: &Figures, b: &Figures) -> Ordering {
+        self.scheduler.score(a).total_cmp(&self.scheduler.score(b))
+    }
+
     fn best<'j>(&self, judged: &'j [Judged]) -> &'j Judged {
-        let score = |entry: &Judged| self.scheduler.score(&entry.1);
-        judged
-            .iter()
-            .min_by(|a, b| score(a).total_cmp(&score(b)))
-            .expect("every plan enters a candidate")
+        judged.iter().min_by(|a, b| self.rank(&a.1, &b.1)).expect("every plan enters a candidate")
     }
 
     /// The version and wave count of the first finalist that took more registers than forecast, and
@@ -110,9 +113,7 @@ impl Planner<'_> {
     /// The `count` most promising candidates that differ from each other and from those `judged`.
     fn finalists(&mut self, judged: &[Judged], count: usize) -> Vec<Candidate> {
         let mut field = self.race.take_field();
-        field.sort_by(|a, b| {
-            self.scheduler.score(&a.figures).total_cmp(&self.scheduler.score(&b.figures))
-        });
+        field.sort_by(|a, b| self.rank(&a.figures, &b.figures));
         let mut chosen: Vec<Candidate> = Vec::new();
         for (index, mut entry) in field.into_iter().enumerate() {
             // Hints also move the registers that later passes see, so every other one runs without.
