@@ -2,7 +2,6 @@
 
 use std::fmt::{self, Display, Write as _};
 use std::io::{self, Write as _};
-use std::process::ExitCode;
 
 use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
@@ -29,7 +28,7 @@ enum Kind {
         cause: String,
         excerpt: Option<Excerpt>,
         help: Option<String>,
-        code: ExitCode,
+        code: u8,
     },
 }
 
@@ -43,15 +42,15 @@ struct Excerpt {
 impl Failure {
     /// A failure with this cause.
     pub fn new(cause: impl Display) -> Self {
-        Self::with_code(cause, ExitCode::FAILURE)
+        Self::with_code(cause, 1)
     }
 
     /// A command line that is wrong whatever the files hold. It has the exit code of clap's errors.
     pub fn usage(cause: impl Display) -> Self {
-        Self::with_code(cause, ExitCode::from(2))
+        Self::with_code(cause, 2)
     }
 
-    fn with_code(cause: impl Display, code: ExitCode) -> Self {
+    fn with_code(cause: impl Display, code: u8) -> Self {
         let cause = cause.to_string();
         Self(Box::new(Kind::Message { place: None, cause, excerpt: None, help: None, code }))
     }
@@ -71,7 +70,7 @@ impl Failure {
             cause: error.cause.to_string(),
             excerpt: Excerpt::new(text, error),
             help: error.help().map(str::to_owned),
-            code: ExitCode::FAILURE,
+            code: 1,
         }))
     }
 
@@ -128,8 +127,8 @@ impl Failure {
     }
 
     /// Prints it on standard error, and returns the exit code that goes with it.
-    pub fn report(&self) -> ExitCode {
-        let Kind::Message { excerpt, help, code, .. } = &*self.0 else { return ExitCode::SUCCESS };
+    pub fn report(&self) -> u8 {
+        let Kind::Message { excerpt, help, code, .. } = &*self.0 else { return 0 };
         let (red, bold) = (AnsiColor::Red.on_default().bold(), Style::new().bold());
         let mut text = format!("{red}error:{red:#} ");
         for line in self.to_string().lines() {

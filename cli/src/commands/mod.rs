@@ -16,6 +16,8 @@ mod schedule;
 mod subject;
 mod words;
 
+use std::ffi::OsString;
+
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::args::RunArgs;
@@ -69,9 +71,9 @@ enum Command {
 }
 
 impl Cli {
-    /// Reads the process's command line.
-    pub fn from_env() -> Result<Self, clap::Error> {
-        let (main, mut words) = (Self::command(), Vec::from_iter(std::env::args_os()));
+    /// Reads a command line.
+    pub fn from_words(mut words: Vec<OsString>) -> Result<Self, clap::Error> {
+        let main = Self::command();
         words::settle_subcommand(&main, &mut words)?;
         Self::from_arg_matches_mut(&mut main.try_get_matches_from(words)?)
     }
