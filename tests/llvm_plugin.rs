@@ -169,3 +169,19 @@ fn hints_reach_the_scheduler_as_in_the_text_route() {
         compare_routes(&saved(name, &ir), "gfx942").unwrap();
     }
 }
+
+#[test]
+#[ignore = "needs llc-22 and llvm-22-dev"]
+fn lds_at_launch_caps_the_waves() {
+    let ir = "target triple = \"amdgcn-amd-amdhsa\"\n\
+              @tile = external addrspace(3) global [0 x i8], align 1\n\
+              define amdgpu_kernel void @k() \"amdgpu-flat-work-group-size\"=\"1,256\" {\n\
+              store i8 0, ptr addrspace(3) @tile\nret void\n}";
+    let input = saved("launch.ll", ir);
+    let report = |options: &[&str]| {
+        run(llc_with_plugin(&input, "gfx942").arg(REPORT).args(options)).unwrap().messages
+    };
+    let (unknown, known) = (report(&[]), report(&["-wavesched-launch-lds=32768"]));
+    assert!(unknown.contains("waves 8 -> 8") && unknown.contains("unknown size"), "{unknown}");
+    assert!(known.contains("waves 2 -> 2") && !known.contains("unknown size"), "{known}");
+}

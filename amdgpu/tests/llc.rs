@@ -71,11 +71,10 @@ fn occupancy_matches() {
             after(&assembly, "; Occupancy: ").map(|n| n.parse().unwrap()).collect();
         assert_eq!(theirs.len(), cases.len());
         for ((case, kernel), theirs) in cases.iter().zip(&kernels).zip(theirs) {
-            assert_eq!(
-                gpu.machine(kernel).occupancy(case.3, case.4).0,
-                theirs,
-                "{target} {case:?}"
-            );
+            let mut machine = gpu.machine(kernel);
+            assert!(machine.occupancy(case.3, case.4).0 <= theirs, "{target} {case:?}");
+            (machine.waves.ceiling, machine.waves.group) = (machine.waves.reported, 1);
+            assert_eq!(machine.occupancy(case.3, case.4).0, theirs, "{target} {case:?}");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Budgets and occupancy. The expected figures are llc 22's.
+//! Budgets and occupancy. Where only whole work-groups fit, the expected figures are llc 22's.
 
 use wavesched_amdgpu::{Convention, Gpu, Kernel, PhysReg, TargetError};
 use wavesched_ir::{Limiter, Machine};
@@ -72,6 +72,48 @@ fn the_ceiling_names_its_cause() {
     assert_eq!(limit(large), (8, Limiter::WorkGroupSize));
 }
 
+fn launched(gpu: &str, threads: u32, lds_size: u32, launch_lds: Option<u32>) -> Machine {
+    let work_group_size = Some((1, threads));
+    let kernel =
+        Kernel { work_group_size, lds_size, dynamic_lds: true, launch_lds, ..Kernel::default() };
+    Gpu::named(gpu).unwrap().machine(&kernel)
+}
+
+#[test]
+fn lds_counts_in_blocks_and_with_what_the_launch_adds() {
+    for (gpu, fixed, launch, ceiling, reported) in [
+        ("gfx942", 13_000, 0, 4, 5),
+        ("gfx942", 12_800, 0, 5, 5),
+        ("gfx942", 1_000, 32_000, 1, 8),
+        ("gfx950", 0, 32_768, 4, 8),
+        ("gfx1100", 0, 65_536, 4, 16),
+    ] {
+        let waves = launched(gpu, 256, fixed, Some(launch)).waves;
+        let found = (waves.ceiling, waves.assured, waves.reported, waves.limiter);
+        assert_eq!(found, (ceiling, ceiling, reported, Limiter::LocalMemory), "{gpu} {fixed}");
+    }
+}
+
+#[test]
+fn only_whole_work_groups_run() {
+    let waves = |threads| {
+        [72, 96, 128, 168].map(|n| launched("gfx942", threads, 0, Some(0)).occupancy(0, n).0)
+    };
+    assert_eq!(waves(256), [7, 5, 4, 3]);
+    assert_eq!(waves(512), [6, 4, 4, 2]);
+    assert_eq!(waves(768), [6, 3, 3, 3]);
+    // The default bound says nothing of the launch.
+    assert_eq!(waves(1024), [7, 5, 4, 3]);
+}
+
+#[test]
+fn waves_that_depend_on_the_launch_are_not_assured() {
+    let range = |machine: Machine| (machine.waves.assured, machine.waves.ceiling);
+    assert_eq!(range(launched("gfx942", 512, 0, None)), (2, 8));
+    assert_eq!(range(launched("gfx942", 1024, 32_768, Some(0))), (2, 8));
+    assert_eq!(range(launched("gfx942", 1024, 0, Some(0))), (8, 8));
+}
+
 #[test]
 fn reserved_registers_are_not_allocatable() {
     let reserved = ["sgpr0_sgpr1_sgpr2_sgpr3", "sgpr32", "sp_reg"];
@@ -109,6 +151,7 @@ fn extreme_settings_give_a_usable_machine() {
                 dynamic_vgpr_block: Some(value),
                 declared_lds: value,
                 lds_size: value,
+                launch_lds: Some(value),
                 preloaded_sgprs: value,
                 ..Kernel::default()
             };

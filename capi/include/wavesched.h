@@ -196,7 +196,7 @@ const char *wavesched_text_data(const struct WaveschedText *text);
 void wavesched_text_free(struct WaveschedText *text);
 
 // The AMD GPU called `name`, such as "gfx942", as a kernel with these needs sees it.
-// A `work_group_size` of zero means any.
+// A `work_group_size` of zero means any. `lds_bytes` includes those asked for at launch.
 enum WaveschedStatus wavesched_machine_for_gpu(const char *name,
                                                uint32_t work_group_size,
                                                uint32_t lds_bytes,
@@ -258,6 +258,7 @@ void wavesched_schedule_free(struct WaveschedSchedule *schedule);
 struct WaveschedScheduler *wavesched_scheduler_new(void);
 
 // Sets `effort`, `objective`, `strategy`, `waves` or `rematerialize`, such as "effort" to "fast".
+// `launch-lds` is the bytes of LDS asked for at launch, for MIR whose kernels do not say.
 enum WaveschedStatus wavesched_scheduler_set(struct WaveschedScheduler *scheduler,
                                              const char *name,
                                              const char *value,

@@ -63,7 +63,7 @@ pub struct WaveschedRegisterFile {
 }
 
 /// The AMD GPU called `name`, such as "gfx942", as a kernel with these needs sees it.
-/// A `work_group_size` of zero means any.
+/// A `work_group_size` of zero means any. `lds_bytes` includes those asked for at launch.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn wavesched_machine_for_gpu(
     name: *const c_char,

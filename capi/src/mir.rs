@@ -26,8 +26,10 @@ pub unsafe extern "C" fn wavesched_schedule_mir(
                 .map_err(|cause| Failure(BadInput, format!("the MIR is not UTF-8: {cause}")))?;
             let mcpu =
                 (!gpu.is_null()).then(|| string(gpu, "gpu").map(String::from)).transpose()?;
-            let target = TargetOptions { mcpu, ..TargetOptions::default() };
-            match wavesched::schedule_mir(text, &target, &given(scheduler, "scheduler")?.0) {
+            let WaveschedScheduler { scheduler, launch_lds } = given(scheduler, "scheduler")?;
+            let target =
+                TargetOptions { mcpu, launch_lds: *launch_lds, ..TargetOptions::default() };
+            match wavesched::schedule_mir(text, &target, scheduler) {
                 Ok(text) => Ok(WaveschedText::new(text)),
                 Err(MirError::Read(cause)) => Err(Failure(BadInput, cause.to_string())),
                 Err(cause) => Err(Failure(Bug, cause.to_string())),

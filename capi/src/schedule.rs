@@ -89,7 +89,10 @@ pub unsafe extern "C" fn wavesched_region_schedule(
     result: *mut *mut WaveschedSchedule,
     error: *mut *mut WaveschedText,
 ) -> WaveschedStatus {
-    let schedule = || match given(region, "region")?.0.schedule(&given(scheduler, "scheduler")?.0) {
+    let schedule = || match given(region, "region")?
+        .0
+        .schedule(&given(scheduler, "scheduler")?.scheduler)
+    {
         Ok(schedule) => Ok(schedule.into()),
         Err(RegionError::Schedule(cause)) => Err(Failure(WaveschedStatus::Bug, cause.to_string())),
         Err(cause) => Err(Failure(WaveschedStatus::BadInput, cause.to_string())),

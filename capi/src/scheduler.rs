@@ -7,15 +7,20 @@ use wavesched::Scheduler;
 use crate::call::{Failure, WaveschedStatus, WaveschedText, given, guard, string};
 
 /// The settings that regions and files are scheduled with.
-pub struct WaveschedScheduler(pub(crate) Scheduler);
+#[derive(Default)]
+pub struct WaveschedScheduler {
+    pub(crate) scheduler: Scheduler,
+    pub(crate) launch_lds: Option<u32>,
+}
 
 /// A scheduler with the default settings.
 #[unsafe(no_mangle)]
 pub extern "C" fn wavesched_scheduler_new() -> Box<WaveschedScheduler> {
-    Box::new(WaveschedScheduler(Scheduler::default()))
+    Box::default()
 }
 
 /// Sets `effort`, `objective`, `strategy`, `waves` or `rematerialize`, such as "effort" to "fast".
+/// `launch-lds` is the bytes of LDS asked for at launch, for MIR whose kernels do not say.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn wavesched_scheduler_set(
     scheduler: Option<&mut WaveschedScheduler>,
@@ -25,11 +30,16 @@ pub unsafe extern "C" fn wavesched_scheduler_set(
 ) -> WaveschedStatus {
     unsafe {
         guard(error, || {
-            let scheduler = &mut given(scheduler, "scheduler")?.0;
-            let mut options = scheduler.options().clone();
-            wavesched::set_option(&mut options, string(name, "name")?, string(value, "value")?)
-                .map_err(Failure::argument)?;
-            *scheduler = Scheduler::new(options);
+            let settings = given(scheduler, "scheduler")?;
+            let (name, value) = (string(name, "name")?, string(value, "value")?);
+            if name == "launch-lds" {
+                let message = format!("option `{name}`: `{value}` is not a number of bytes");
+                settings.launch_lds = Some(value.parse().map_err(|_| Failure::argument(message))?);
+                return Ok(());
+            }
+            let mut options = settings.scheduler.options().clone();
+            wavesched::set_option(&mut options, name, value).map_err(Failure::argument)?;
+            settings.scheduler = Scheduler::new(options);
             Ok(())
         })
     }

@@ -96,6 +96,7 @@ static void test_other_mistakes(WaveschedScheduler *scheduler) {
   expect_bad_argument(wavesched_machine_new(file, file, 0, memory, &machine, &error), "1 to 64");
   expect_bad_argument(wavesched_machine_new(file, huge, 1, memory, &machine, &error), "1024");
   expect_bad_argument(wavesched_scheduler_set(scheduler, "effort", "huge", &error), "`huge`");
+  expect_bad_argument(wavesched_scheduler_set(scheduler, "launch-lds", "4K", &error), "`4K`");
   const WaveschedStatus silent = wavesched_scheduler_set(NULL, NULL, NULL, NULL);
   assert(silent == WAVESCHED_STATUS_BAD_ARGUMENT);
 

@@ -27,13 +27,17 @@ pub struct TargetArgs {
     /// Features to turn on or off, such as +wavefrontsize64,-xnack
     #[arg(long, value_name = "FEATURES", allow_hyphen_values = true)]
     pub mattr: Vec<String>,
+    /// The LDS asked for at launch, for kernels with no wavesched-launch-lds attribute
+    #[arg(long, value_name = "BYTES", overrides_with = "launch_lds")]
+    pub launch_lds: Option<u32>,
 }
 
 impl TargetArgs {
     /// The options for the MIR reader.
     pub fn options(&self) -> TargetOptions {
         let mattr = (!self.mattr.is_empty()).then(|| self.mattr.join(","));
-        TargetOptions { mtriple: self.mtriple.clone(), mcpu: self.mcpu.clone(), mattr }
+        let (mtriple, mcpu) = (self.mtriple.clone(), self.mcpu.clone());
+        TargetOptions { mtriple, mcpu, mattr, launch_lds: self.launch_lds }
     }
 }
 

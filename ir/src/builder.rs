@@ -186,6 +186,8 @@ fn check_machine(machine: &Machine) -> Result<(), &'static str> {
         Err("a wave may have at most 1024 registers of each kind")
     } else if machine.wave_size == 0 || !(1..=MOST_WAVES).contains(&machine.waves.ceiling) {
         Err("it needs a wave size, and a ceiling of 1 to 64 waves")
+    } else if machine.waves.group == 0 || machine.waves.simds == 0 {
+        Err("a work-group needs a wave, and a SIMD to run on")
     } else if machine.domains.overlaps.len() > 64 {
         Err("it has more than 64 memory domains")
     } else {

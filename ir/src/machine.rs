@@ -95,12 +95,33 @@ pub struct WaveLimits {
     pub floor: u32,
     /// The most waves that it can run.
     pub ceiling: u32,
+    /// The most waves that are known to fit. It is below the ceiling where the launch decides, by
+    /// local memory or a work-group of unknown size. Further waves are worth no loss of speed.
+    pub assured: u32,
+    /// The ceiling as the compiler reports it, which may count waves that cannot run.
+    pub reported: u32,
+    /// The waves in a work-group, which run all at once or not at all.
+    pub group: u32,
+    /// The SIMDs among which a work-group's waves are dealt out.
+    pub simds: u32,
     /// What sets the ceiling.
     pub limiter: Limiter,
     /// The occupancy that earlier passes recorded for the function.
     pub recorded: u32,
     /// The fewest waves to which passes after scheduling may lower it.
     pub min_allowed: u32,
+}
+
+impl WaveLimits {
+    /// The waves that run on a SIMD with room for `waves`, given that only whole work-groups do.
+    /// A count is worth seeking only if this leaves it as it is.
+    #[inline]
+    pub fn running(&self, waves: u32) -> u32 {
+        match waves.saturating_mul(self.simds) / self.group {
+            0 => waves,
+            groups => (groups * self.group).div_ceil(self.simds),
+        }
+    }
 }
 
 /// Everything about the target that scheduling one function depends on.
@@ -148,6 +169,10 @@ impl Machine {
             waves: WaveLimits {
                 floor: 1,
                 ceiling,
+                assured: ceiling,
+                reported: ceiling,
+                group: 1,
+                simds: 1,
                 limiter: Limiter::Hardware,
                 recorded: ceiling,
                 min_allowed: ceiling,
@@ -188,8 +213,9 @@ impl Machine {
 
     /// The waves that run with this many allocated registers, and what keeps them from being more.
     pub fn occupancy(&self, scalars: u32, vector_registers: u32) -> (u32, Limiter) {
-        let by_scalars = self.scalar.waves(scalars + self.scalar.overhead);
-        let by_vectors = self.vector.waves(vector_registers + self.vector.overhead);
+        let by_scalars = self.waves.running(self.scalar.waves(scalars + self.scalar.overhead));
+        let by_vectors =
+            self.waves.running(self.vector.waves(vector_registers + self.vector.overhead));
         if self.waves.ceiling <= by_scalars.min(by_vectors) {
             (self.waves.ceiling, self.waves.limiter)
         } else if by_vectors <= by_scalars {

@@ -128,6 +128,8 @@ struct Input {
   Slice<uint8_t> features;
   /// LLVM's number for the calling convention.
   uint32_t convention;
+  /// Whether it takes a pointer to LDS, or names an LDS array of no length.
+  bool dynamic_lds;
   /// Of two with the same key, the later wins.
   Slice<Attribute> attributes;
   /// MIR's `machineFunctionInfo`, as YAML.

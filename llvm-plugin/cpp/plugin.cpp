@@ -20,12 +20,13 @@ cl::opt<std::string> Strategy("wavesched-strategy",
                               cl::desc("auto, source, list, min-reg, max-occupancy or ilp"));
 cl::opt<std::string> Waves("wavesched-waves", cl::desc("A wave count to reach if possible"));
 cl::opt<std::string> Rematerialize("wavesched-rematerialize", cl::desc("true or false"));
+cl::opt<std::string> LaunchLds("wavesched-launch-lds", cl::desc("Bytes of LDS added at launch"));
 cl::opt<bool> Report("wavesched-report", cl::desc("Print each function's forecast"));
 
 std::vector<bridge::Attribute> options() {
   std::vector<bridge::Attribute> Given;
   for (const cl::opt<std::string> *Option :
-       {&Effort, &Objective, &Strategy, &Waves, &Rematerialize})
+       {&Effort, &Objective, &Strategy, &Waves, &Rematerialize, &LaunchLds})
     if (Option->getNumOccurrences() != 0)
       Given.push_back({text(Option->ArgStr), text(Option->getValue())});
   if (Report)

@@ -8,6 +8,7 @@
 #include "llvm/CodeGen/TargetSubtargetInfo.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/Function.h"
+#include "llvm/IR/Module.h"
 #include "llvm/Target/TargetMachine.h"
 
 using namespace llvm;
@@ -154,6 +155,24 @@ uint32_t Translation::scopeList(const MDNode *List) {
   return Entry->second;
 }
 
+static bool isUsedIn(const Value &V, const Function &F) {
+  return any_of(V.users(), [&](const User *U) {
+    const auto *I = dyn_cast<Instruction>(U);
+    return I ? I->getFunction() == &F : isa<ConstantExpr>(U) && isUsedIn(*U, F);
+  });
+}
+
+static bool usesDynamicLds(const Function &F) {
+  auto IsLocal = [](const Value &V) {
+    constexpr unsigned LocalAddressSpace = 3;
+    return V.getType()->isPointerTy() && V.getType()->getPointerAddressSpace() == LocalAddressSpace;
+  };
+  return any_of(F.args(), IsLocal) ||
+         any_of(F.getParent()->globals(), [&](const GlobalVariable &Global) {
+           return IsLocal(Global) && Global.getValueType()->isEmptyTy() && isUsedIn(Global, F);
+         });
+}
+
 bridge::Input Translation::input() const {
   const Function &F = MF.getFunction();
   const TargetMachine &TM = MF.getTarget();
@@ -166,6 +185,7 @@ bridge::Input Translation::input() const {
   In.cpu = OwnOr("target-cpu", TM.getTargetCPU());
   In.features = OwnOr("target-features", TM.getTargetFeatureString());
   In.convention = F.getCallingConv();
+  In.dynamic_lds = usesDynamicLds(F);
   In.attributes = slice(Attributes);
   In.function_info = text(FunctionInfo);
   In.opcode_names = slice(Opcodes.Names);

@@ -135,6 +135,8 @@ pub struct Input {
     pub features: Slice<u8>,
     /// LLVM's number for the calling convention.
     pub convention: u32,
+    /// Whether it takes a pointer to LDS, or names an LDS array of no length.
+    pub dynamic_lds: bool,
     /// Of two with the same key, the later wins.
     pub attributes: Slice<Attribute>,
     /// MIR's `machineFunctionInfo`, as YAML.

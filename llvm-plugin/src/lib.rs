@@ -10,6 +10,7 @@ mod settings;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use wavesched::amdgpu::Kernel;
 use wavesched::scheduler::{Outcome, Scheduler};
 
 use bridge::{Host, Input, Severity};
@@ -60,15 +61,22 @@ fn schedule(input: &Input) -> Result<(Difference, Option<String>), Refusal> {
     let settings = Settings::read(input)?;
     let function = lower::function(input, &settings.gpu, &settings.kernel)?;
     let outcome = Scheduler::new(settings.options).run(&function).map_err(Refusal::unable)?;
-    Ok((Difference::new(&function, &outcome), settings.report.then(|| report(&outcome))))
+    Ok((
+        Difference::new(&function, &outcome),
+        settings.report.then(|| report(&outcome, &settings.kernel)),
+    ))
 }
 
-fn report(outcome: &Outcome) -> String {
+fn report(outcome: &Outcome, kernel: &Kernel) -> String {
     let Outcome { before, after, reason, rematerialized, obstacle, .. } = outcome;
     let obstacle = obstacle.map(|obstacle| format!("; {obstacle}")).unwrap_or_default();
+    let doubt = match kernel.has_unknown_lds() {
+        true => "; dynamic LDS of unknown size may allow fewer waves: give wavesched-launch-lds",
+        false => "",
+    };
     format!(
         "waves {} -> {}, VGPRs {} -> {}, spilled {} -> {}, modelled cycles {:.0} -> {:.0}, \
-         recomputed {rematerialized}: {reason}{obstacle}",
+         recomputed {rematerialized}: {reason}{obstacle}{doubt}",
         before.waves,
         after.waves,
         before.vgprs,

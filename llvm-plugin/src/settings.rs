@@ -18,11 +18,15 @@ pub(crate) struct Settings {
 impl Settings {
     pub fn read(input: &Input) -> Result<Self, Refusal> {
         let mut kernel = Kernel { convention: convention(input.convention), ..Kernel::default() };
+        kernel.dynamic_lds = input.dynamic_lds;
         let (mut options, mut report) = (Options::default(), false);
         for attribute in input.attributes.iter() {
             let (key, value) = (text(&attribute.key), text(&attribute.value));
             match key.strip_prefix("wavesched-") {
                 Some("report") => report = true,
+                Some("launch-lds") => {
+                    kernel.set_attribute(&key, &value).map_err(Refusal::mistake)?
+                }
                 Some(name) => {
                     wavesched::set_option(&mut options, name, &value).map_err(Refusal::mistake)?;
                 }

@@ -242,3 +242,25 @@ fn where_a_class_is_given_does_not_change_what_a_copy_costs() {
         meaning(&at_the_def)
     );
 }
+
+#[test]
+fn dynamic_lds_is_found_and_the_attribute_gives_its_size() {
+    let read = |parameter: &str, pointer: &str, attribute: &str, launch_lds| {
+        let text = format!(
+            "--- |\n  @dyn = external addrspace(3) global [0 x i8], align 1\n  \
+             @dynamo = addrspace(3) global [4 x i8] poison\n  \
+             define amdgpu_kernel void @f({parameter}) {attribute} {{\n    \
+             store i8 0, ptr addrspace(3) {pointer}, align 1\n    ret void\n  }}\n  \
+             define void @g() {{\n    store i8 0, ptr addrspace(3) @dyn\n    ret void\n  }}\n\
+             ...\n---\nname: f\nbody: |\n  bb.0:\n    S_ENDPGM 0\n"
+        );
+        let module = Module::parse(&text, &TargetOptions { launch_lds, ..gpu("gfx942") }).unwrap();
+        let kernel = module.functions()[0].kernel();
+        (kernel.has_unknown_lds(), kernel.total_lds())
+    };
+    assert_eq!(read("", "@dynamo", "", None), (false, 0));
+    assert_eq!(read("", "@dyn", "", None), (true, 0));
+    assert_eq!(read("ptr addrspace(3) %p", "%p", "", None), (true, 0));
+    assert_eq!(read("", "@dyn", "", Some(64)), (false, 64));
+    assert_eq!(read("", "@dyn", r#""wavesched-launch-lds"="512""#, Some(64)), (false, 512));
+}

@@ -51,13 +51,18 @@ impl<'a> Limits<'a> {
             machine.vector_registers(figures.vgprs, figures.agprs) + machine.vector.overhead;
         let scalars = figures.sgprs + machine.scalar.overhead;
         let threads = kernel.work_group_size.map(|(_, most)| most);
+        let running = |waves| machine.waves.running(waves);
         let mut all = vec![
-            (Limiter::VectorRegisters, Some(vectors), machine.vector.waves(vectors)),
-            (Limiter::ScalarRegisters, Some(scalars), machine.scalar.waves(scalars)),
-            (Limiter::LocalMemory, Some(kernel.lds_size), self.waves_with_lds(kernel.lds_size)),
+            (Limiter::VectorRegisters, Some(vectors), running(machine.vector.waves(vectors))),
+            (Limiter::ScalarRegisters, Some(scalars), running(machine.scalar.waves(scalars))),
+            (
+                Limiter::LocalMemory,
+                Some(kernel.total_lds()),
+                self.waves_with_lds(kernel.total_lds()),
+            ),
             (Limiter::WorkGroupSize, threads, self.waves_with_lds(0)),
         ];
-        let asked = Kernel { lds_size: 0, ..Kernel::clone(kernel) };
+        let asked = Kernel { lds_size: 0, launch_lds: None, ..Kernel::clone(kernel) };
         let asked = self.gpu.machine(&asked).waves;
         if kernel.waves_per_eu.is_some_and(|(_, most)| most.is_some())
             && asked.limiter == Limiter::Attribute
@@ -107,8 +112,13 @@ impl<'a> Limits<'a> {
     }
 
     fn waves_with_lds(&self, lds_size: u32) -> u32 {
-        let kernel =
-            Kernel { lds_size, declared_lds: 0, waves_per_eu: None, ..self.kernel.clone() };
+        let kernel = Kernel {
+            lds_size,
+            launch_lds: None,
+            declared_lds: 0,
+            waves_per_eu: None,
+            ..self.kernel.clone()
+        };
         self.gpu.machine(&kernel).waves.ceiling
     }
 }

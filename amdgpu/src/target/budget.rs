@@ -1,6 +1,6 @@
 //! The register files of a GPU, and one function's share of them.
 
-use wavesched_ir::{Limiter, Machine, RegisterFile, WaveLimits};
+use wavesched_ir::{Machine, RegisterFile};
 
 use super::occupancy::Waves;
 use super::{Convention, Family, Gpu, Kernel};
@@ -9,8 +9,6 @@ use crate::{PhysReg, lower};
 /// More scalar registers than any function has, for wave counts that they do not limit.
 const UNLIMITED: u32 = 1024;
 const DEFAULT_CLAUSE: u32 = 15;
-/// A function that waits on memory may drop to this many waves.
-const MEMORY_BOUND_WAVES: u32 = 4;
 
 fn round_down(value: u32, step: u32) -> u32 {
     value / step * step
@@ -27,18 +25,6 @@ impl Gpu {
         // A cap on waves is enforced by claiming registers, so it rounds up to the next step.
         let by_claim = scalar.waves(scalars.least(asked.most));
         let by_claim = by_claim.min(vector.waves(vectors.least(asked.most)));
-        let by_groups = self.group_occupancy(kernel, kernel.lds_size).most;
-        let limiter = if by_claim < by_groups {
-            Limiter::Attribute
-        } else if by_groups == self.max_waves() {
-            Limiter::Hardware
-        } else if by_groups < self.group_occupancy(kernel, 0).most {
-            Limiter::LocalMemory
-        } else {
-            Limiter::WorkGroupSize
-        };
-        let recorded = if kernel.occupancy == 0 { by_groups } else { kernel.occupancy };
-        let relaxed = kernel.memory_bound || kernel.wave_limiter;
         Machine {
             name: self.name().to_owned(),
             scalar,
@@ -48,13 +34,7 @@ impl Gpu {
             accumulators,
             first_accumulator_unit: Some(PhysReg::FIRST_AGPR),
             wave_size: self.wave_size(),
-            waves: WaveLimits {
-                floor: asked.least,
-                ceiling: by_claim.min(by_groups),
-                limiter,
-                recorded,
-                min_allowed: if relaxed { recorded.min(MEMORY_BOUND_WAVES) } else { recorded },
-            },
+            waves: self.wave_limits(kernel, asked.least, by_claim),
             domains: lower::domains(),
             max_clause: if self.xnack {
                 kernel.max_memory_clause.unwrap_or(DEFAULT_CLAUSE)

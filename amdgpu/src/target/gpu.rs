@@ -180,6 +180,17 @@ impl Gpu {
         }
     }
 
+    /// The bytes in one of the blocks in which the hardware hands out LDS.
+    pub(crate) fn lds_block(&self) -> u32 {
+        match self.family {
+            Family::Gfx6 => 256,
+            Family::Gfx950 => 1280,
+            Family::Gfx103 | Family::Gfx11 | Family::Gfx12 => 1024,
+            Family::Gfx125 => 2048,
+            _ => 512,
+        }
+    }
+
     /// The most bytes of LDS that one work-group may take.
     pub(crate) fn lds_per_group(&self) -> u32 {
         1024 * match self.family {

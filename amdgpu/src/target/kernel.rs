@@ -58,8 +58,12 @@ pub struct Kernel {
     pub max_memory_clause: Option<u32>,
     /// `amdgpu-no-flat-scratch-init`.
     pub no_flat_scratch_init: bool,
-    /// The bytes of LDS that a work-group takes: MIR's `ldsSize`.
+    /// The bytes of LDS that a work-group's variables take: MIR's `ldsSize`.
     pub lds_size: u32,
+    /// Whether it uses LDS whose size the launch gives: `extern __shared__`, or a `local` argument.
+    pub dynamic_lds: bool,
+    /// The bytes of LDS that the launch adds to `lds_size`: `wavesched-launch-lds`.
+    pub launch_lds: Option<u32>,
     /// The occupancy that earlier passes recorded, or zero: MIR's `occupancy`.
     pub occupancy: u32,
     /// MIR's `memoryBound`.
@@ -101,9 +105,20 @@ impl Kernel {
             "amdgpu-lds-size" => self.declared_lds = range()?.0,
             "amdgpu-max-memory-clause" => self.max_memory_clause = Some(one()?),
             "amdgpu-no-flat-scratch-init" => self.no_flat_scratch_init = true,
+            "wavesched-launch-lds" => self.launch_lds = Some(one()?),
             _ => {}
         }
         Ok(())
+    }
+
+    /// The bytes of LDS that a work-group is known to take, those asked for at launch included.
+    pub fn total_lds(&self) -> u32 {
+        self.lds_size.saturating_add(self.launch_lds.unwrap_or(0))
+    }
+
+    /// Whether its launch adds LDS, and nobody has said how much.
+    pub fn has_unknown_lds(&self) -> bool {
+        self.convention == Convention::Kernel && self.dynamic_lds && self.launch_lds.is_none()
     }
 }
 

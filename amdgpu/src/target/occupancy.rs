@@ -1,8 +1,14 @@
 //! The waves that work-group size, LDS and attributes allow.
 
+use wavesched_ir::{Limiter, WaveLimits};
+
 use super::{Convention, Family, Gpu, Kernel};
 
 const MOST_THREADS: u32 = 1024;
+/// The size at which most kernels that state no bound are launched.
+const USUAL_THREADS: u32 = 256;
+/// A function that waits on memory may drop to this many waves.
+const MEMORY_BOUND_WAVES: u32 = 4;
 
 /// A range of wave counts on one SIMD.
 #[derive(Clone, Copy)]
@@ -41,7 +47,7 @@ impl Gpu {
     }
 
     /// The occupancies over all permitted work-group sizes, when each group takes `lds` bytes.
-    pub(super) fn group_occupancy(&self, kernel: &Kernel, lds: u32) -> Waves {
+    fn group_occupancy(&self, (small, large): (u32, u32), lds: u32) -> Waves {
         let unit = self.compute_unit();
         let slots = self.max_waves() * unit.simds;
         let by_lds = unit.lds / lds.max(1);
@@ -52,7 +58,6 @@ impl Gpu {
         let groups = |waves: u32| {
             by_lds.min(if waves == 1 { slots } else { (slots / waves).min(unit.barriers) })
         };
-        let (small, large) = self.group_waves(kernel);
         let (many, few) = (groups(small), groups(large));
         let (mut low, mut high) = (large * few, small * many);
         if low >= high {
@@ -69,9 +74,48 @@ impl Gpu {
         }
     }
 
+    /// What holds whatever registers `kernel` takes. Its attributes allow `floor` to `by_claim` waves.
+    pub(super) fn wave_limits(&self, kernel: &Kernel, floor: u32, by_claim: u32) -> WaveLimits {
+        let sizes = self.group_waves(kernel);
+        let most = |sizes, lds| self.group_occupancy(sizes, lds).most;
+        let by_llvm = most(sizes, kernel.lds_size);
+        let recorded = if kernel.occupancy == 0 { by_llvm } else { kernel.occupancy };
+        let relaxed = kernel.memory_bound || kernel.wave_limiter;
+        // A kernel is launched at the bound that it states. The default bound says nothing.
+        let is_bounded = sizes != (1, MOST_THREADS / self.wave_size());
+        let mut limits = WaveLimits {
+            floor,
+            ceiling: self.max_waves(),
+            assured: self.max_waves(),
+            reported: by_claim.min(by_llvm),
+            group: if is_bounded { sizes.1 } else { 1 },
+            simds: self.compute_unit().simds,
+            limiter: Limiter::Hardware,
+            recorded,
+            min_allowed: if relaxed { recorded.min(MEMORY_BOUND_WAVES) } else { recorded },
+        };
+
+        let lds = kernel.total_lds().checked_next_multiple_of(self.lds_block()).unwrap_or(u32::MAX);
+        for (waves, limiter) in [
+            (most(sizes, 0), Limiter::WorkGroupSize),
+            (most(sizes, lds), Limiter::LocalMemory),
+            (by_claim, Limiter::Attribute),
+        ] {
+            if limits.running(waves) < limits.ceiling {
+                (limits.ceiling, limits.limiter) = (limits.running(waves), limiter);
+            }
+        }
+        limits.assured = limits.ceiling.min(match is_bounded {
+            _ if kernel.has_unknown_lds() => limits.group.div_ceil(limits.simds),
+            true => limits.ceiling,
+            false => most((1, USUAL_THREADS / self.wave_size()), lds),
+        });
+        limits
+    }
+
     /// The range that the function asks for, or the default where its request cannot be met.
     pub(super) fn requested_waves(&self, kernel: &Kernel) -> Waves {
-        let most = self.group_occupancy(kernel, kernel.declared_lds).most;
+        let most = self.group_occupancy(self.group_waves(kernel), kernel.declared_lds).most;
         let least = self.group_waves(kernel).1.div_ceil(self.compute_unit().simds).min(most);
         let request = kernel.waves_per_eu.map(|(a, b)| (a, b.unwrap_or(self.max_waves())));
         match request {

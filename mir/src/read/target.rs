@@ -8,7 +8,7 @@ use crate::syntax::document::Document;
 use crate::syntax::ir_module::{Attribute, IrModule};
 use crate::syntax::yaml;
 
-/// The target, for files that do not name it. Each field acts as llc's flag of that name.
+/// The target, for files that do not name it. The first three fields act as llc's flags.
 #[derive(Clone, PartialEq, Eq, Debug, Default)]
 pub struct TargetOptions {
     /// Replaces the module's triple. With no GPU named anywhere, it means LLVM's generic GPU.
@@ -17,6 +17,8 @@ pub struct TargetOptions {
     pub mcpu: Option<String>,
     /// Features such as `+wavefrontsize64,-xnack`, applied after each function's own.
     pub mattr: Option<String>,
+    /// The bytes of LDS asked for at launch, for kernels with no `wavesched-launch-lds` attribute.
+    pub launch_lds: Option<u32>,
 }
 
 /// What one function runs on.
@@ -44,6 +46,7 @@ impl<'a, 'o> Targets<'a, 'o> {
     pub fn of(&mut self, document: &Document<'a>) -> Result<Target, Fault> {
         let place = Span::locate(self.text, document.name);
         let mut kernel = Kernel { convention: Convention::Callable, ..Kernel::default() };
+        kernel.launch_lds = self.options.launch_lds;
         let mut attributes = Vec::new();
         if let Some(ir) = &mut self.ir {
             let name = yaml::unquote(document.name);
@@ -51,6 +54,7 @@ impl<'a, 'o> Targets<'a, 'o> {
             let header = ir.header(&name).ok_or_else(|| Cause::Malformed(missing()).at(place))?;
             let convention = header.prefix.split_ascii_whitespace().find_map(Convention::named);
             kernel.convention = convention.unwrap_or(Convention::Callable);
+            kernel.dynamic_lds = ir.uses_dynamic_lds(&header);
             attributes = header.attributes;
         }
         let gpu = self.gpu(&attributes, place)?;
@@ -103,6 +107,7 @@ pub(crate) fn apply_function_info(
         let number = || value.parse().map_err(|_| Cause::Expected("a number").at(place));
         match key {
             "ldsSize" => kernel.lds_size = number()?,
+            "dynLDSAlign" => kernel.dynamic_lds |= number()? > 1,
             "occupancy" => (kernel.occupancy, occupancy) = (number()?, Some(place)),
             "memoryBound" => kernel.memory_bound = value == "true",
             "waveLimiter" => kernel.wave_limiter = value == "true",

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use memchr::memmem;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::syntax::cursor::{line_end, line_start};
 
@@ -16,6 +16,26 @@ pub(crate) struct Header<'a> {
     pub prefix: &'a str,
     /// Its string attributes, those of its groups included.
     pub attributes: Vec<Attribute<'a>>,
+    /// The rest of the module, from the bracket before its parameters.
+    rest: &'a str,
+}
+
+impl<'a> Header<'a> {
+    /// Its parameters and what follows them on their line.
+    pub fn signature(&self) -> &'a str {
+        &self.rest[..line_end(self.rest, 0)]
+    }
+
+    /// The lines of its body.
+    pub fn body(&self) -> &'a str {
+        let signature = self.signature();
+        if !signature.contains('{') || signature.trim_ascii_end().ends_with('}') {
+            return "";
+        }
+        let body = &self.rest[signature.len()..];
+        let is_last = |&at: &usize| body[..at].trim_end_matches([' ', '\t']).ends_with('\n');
+        &body[..memchr::memchr_iter(b'}', body.as_bytes()).find(is_last).unwrap_or(body.len())]
+    }
 }
 
 /// Two searches that go only as far as they must, and never over the same text again: functions
@@ -26,12 +46,18 @@ pub(crate) struct IrModule<'a> {
     found_headers: FxHashMap<Cow<'a, [u8]>, (&'a str, &'a str)>,
     unsearched: &'a str,
     found_groups: FxHashMap<&'a str, &'a str>,
+    /// The LDS arrays of no length, each with its `@`.
+    dynamic_lds: FxHashSet<&'a str>,
 }
 
 impl<'a> IrModule<'a> {
     pub fn new(text: &'a str) -> Self {
+        let end = statements(text, "define").next().map_or(text.len(), |f| text.len() - f.len());
+        let arrays = memmem::find_iter(&text.as_bytes()[..end], "addrspace(3) global [0 x");
+        let names = arrays.filter_map(|at| text[line_start(text, at)..at].rsplit_once(" = "));
         Self {
             text,
+            dynamic_lds: names.map(|(name, _)| name.trim_ascii()).collect(),
             headers: Box::new(statements(text, "define").chain(statements(text, "declare"))),
             found_headers: FxHashMap::default(),
             unsearched: text,
@@ -56,7 +82,19 @@ impl<'a> IrModule<'a> {
         for group in read_attributes(rest, &mut attributes) {
             read_attributes(self.group(group).unwrap_or_default(), &mut attributes);
         }
-        Some(Header { prefix, attributes })
+        Some(Header { prefix, attributes, rest })
+    }
+
+    /// Whether a function takes a pointer to LDS, or names an LDS array of no length.
+    pub fn uses_dynamic_lds(&self, header: &Header<'a>) -> bool {
+        let names_array = |body: &str| {
+            memchr::memchr_iter(b'@', body.as_bytes()).any(|at| {
+                let after = global_name(&body[at + 1..]).1;
+                self.dynamic_lds.contains(&body[at..body.len() - after.len()])
+            })
+        };
+        header.signature().contains("ptr addrspace(3)")
+            || (!self.dynamic_lds.is_empty() && names_array(header.body()))
     }
 
     /// The text from just within the braces of attribute group `number`.
@@ -90,7 +128,8 @@ pub(crate) fn global_name(text: &str) -> (Cow<'_, [u8]>, &str) {
     match text.strip_prefix('"').and_then(|quoted| quoted.split_once('"')) {
         Some((name, rest)) => (unescape(name.as_bytes()), rest),
         None => {
-            let (name, rest) = text.split_at(text.find(['(', ' ', '\n']).unwrap_or(text.len()));
+            let (name, rest) =
+                text.split_at(text.find(['(', ')', ',', ' ', '\r', '\n']).unwrap_or(text.len()));
             (name.as_bytes().into(), rest)
         }
     }

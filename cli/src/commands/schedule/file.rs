@@ -30,6 +30,11 @@ pub fn schedule(args: &Args, scheduler: &Scheduler, job: &Job<'_>) -> Result<Vec
         llc.as_ref(),
     )
     .map_err(|error| Failure::scheduling(error, &module, llc.as_ref()))?;
+    for (function, _) in scheduled.outcomes().filter(|(f, _)| f.kernel().has_unknown_lds()) {
+        let advice =
+            "uses dynamic LDS of unknown size, so fewer waves may run; give `--launch-lds`";
+        warn(job, &format!("`{}` {advice}", function.name()))?;
+    }
     if job.format != Format::Mir {
         return compile(args, job, ir.as_deref(), &module, &scheduled);
     }
