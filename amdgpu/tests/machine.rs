@@ -18,10 +18,10 @@ fn registers_and_lds_limit_waves() {
         ("gfx900", [3, 1, 8, 3]),
         ("gfx90a", [7, 3, 8, 3]),
         ("gfx950", [7, 3, 8, 8]),
-        ("gfx1010", [14, 7, 20, 12]),
-        ("gfx1030", [12, 7, 16, 12]),
+        ("gfx1010", [14, 6, 20, 12]),
+        ("gfx1030", [12, 6, 16, 12]),
         ("gfx1100", [16, 10, 16, 12]),
-        ("gfx1250", [12, 7, 16, 16]),
+        ("gfx1250", [12, 6, 16, 16]),
     ] {
         let waves = |scalars, vectors, lds_size| {
             let kernel = Kernel { work_group_size: Some((1, 256)), lds_size, ..Kernel::default() };

@@ -51,7 +51,11 @@ impl<'a> Limits<'a> {
             machine.vector_registers(figures.vgprs, figures.agprs) + machine.vector.overhead;
         let scalars = figures.sgprs + machine.scalar.overhead;
         let threads = kernel.work_group_size.map(|(_, most)| most);
-        let running = |waves| machine.waves.running(waves);
+        // Where no further work-group fits the hardware, registers are not what stands in its way.
+        let running = |waves| match machine.waves.running(waves) {
+            whole if whole == machine.waves.running(self.hardware_waves()) => waves,
+            whole => whole,
+        };
         let mut all = vec![
             (Limiter::VectorRegisters, Some(vectors), running(machine.vector.waves(vectors))),
             (Limiter::ScalarRegisters, Some(scalars), running(machine.scalar.waves(scalars))),
@@ -76,6 +80,12 @@ impl<'a> Limits<'a> {
     /// The most waves that the GPU runs on one SIMD.
     pub fn hardware_waves(&self) -> u32 {
         self.machine.vector.steps.len() as u32
+    }
+
+    /// The next count above `waves` that whole work-groups make up, or else just one more.
+    pub fn next_waves(&self, waves: u32) -> u32 {
+        let is_whole = |&more: &u32| self.machine.waves.running(more) == more;
+        (waves + 1..=self.hardware_waves()).find(is_whole).unwrap_or(waves + 1)
     }
 
     /// The most registers or bytes of LDS with which `waves` waves run, if some amount does it.

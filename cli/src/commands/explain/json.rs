@@ -22,7 +22,7 @@ impl Explanation<'_> {
     fn order_json(&self, figures: &Figures) -> Value {
         let allowance = |each: &Allowance| json!({"resource": each.limiter.to_string(), "taken": each.taken, "waves": each.waves});
         let need = |each: &Allowance| {
-            let most = self.limits.most_for(each.limiter, figures.waves + 1);
+            let most = self.limits.most_for(each.limiter, self.limits.next_waves(figures.waves));
             json!({"resource": each.limiter.to_string(), "taken": each.taken, "at_most": most})
         };
         let mut order = figures_json(figures);

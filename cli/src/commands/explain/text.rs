@@ -107,7 +107,7 @@ impl Explanation<'_> {
                 writeln!(out, "  No order goes below {least}, so reordering saves at most {rest}.")?
             }
         }
-        let next = figures.waves + 1;
+        let next = self.limits.next_waves(figures.waves);
         let spilled = match self.registers {
             Registers::Vector => figures.spilled_vgprs,
             Registers::Scalar => figures.spilled_sgprs,

@@ -24,7 +24,7 @@ pub fn obstacles(limits: &Limits<'_>, figures: &Figures) -> Vec<Allowance> {
 
 /// The waves, the way to one more, and any spills, a sentence each.
 pub fn sentences(limits: &Limits<'_>, figures: &Figures) -> Vec<String> {
-    let (waves, next) = (counted(figures.waves, "wave"), figures.waves + 1);
+    let (waves, next) = (counted(figures.waves, "wave"), limits.next_waves(figures.waves));
     let need = |&Allowance { limiter, taken, .. }: &Allowance| {
         let unit = if limiter == Limiter::LocalMemory { "bytes of " } else { "" };
         match (limits.most_for(limiter, next).zip(taken), limiter) {
