@@ -11,11 +11,13 @@ mod launcher;
 mod logging;
 mod output;
 mod progress;
+pub mod query;
 mod table;
 
 use std::ffi::OsString;
 
 use commands::Cli;
+pub use failure::Failure;
 
 /// Runs `schedule-region`.
 pub fn schedule_region(words: impl IntoIterator<Item = OsString>) -> u8 {

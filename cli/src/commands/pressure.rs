@@ -9,6 +9,7 @@ use wavesched::ir::{Lanes, Reg};
 use wavesched::mir::MirFunction;
 use wavesched::pressure::{BlockReport, Direction, InstPressure, Mismatch, Pressure};
 
+use super::subject::Subject;
 use crate::args::{SelectionArgs, TargetArgs};
 use crate::failure::Result;
 use crate::input::Input;
@@ -39,31 +40,43 @@ pub struct Args {
 pub fn run(args: &Args) -> Result {
     let input = Input::read(&args.input)?;
     let module = input.parse(&args.target)?;
-    let functions =
-        args.selection.functions(&module).map_err(|failure| failure.in_file(input.name()))?;
+    let subject = Subject::new(input.name(), &module, &args.selection)
+        .map_err(|failure| failure.in_file(input.name()))?;
     let direction = if args.downward { Direction::Downward } else { Direction::Upward };
-    let mut reports = functions.into_iter().map(|function| {
+    output::print(|out| match args.json {
+        true => write_json(&subject, direction, out),
+        false => reports(&subject, direction).try_for_each(|(_, report)| report.write(out)),
+    })
+}
+
+fn reports<'a>(
+    subject: &'a Subject<'a>,
+    direction: Direction,
+) -> impl Iterator<Item = (&'a MirFunction<'a>, PressureReport<'a>)> {
+    subject.functions.iter().map(move |&function| {
         let mut report = PressureReport::new(function, direction);
-        if let Some(chosen) = args.selection.regions() {
+        if let Some(chosen) = subject.selection.regions() {
             let regions = function.function().regions();
             report = report.only(chosen.into_iter().map(|region| regions[region].block));
         }
         (function, report)
-    });
-    output::print(|out| {
-        if !args.json {
-            return reports.try_for_each(|(_, report)| report.write(out));
-        }
-        // Written block by block, since the live sets of a long function add up to a lot.
-        write_list(reports, out, |(function, report), out| {
-            write!(out, r#"{{"function":{},"blocks":"#, json!(function.name()))?;
-            write_list(report.blocks(), out, |block, out| {
-                Ok(serde_json::to_writer(out, &block_json(function, &block))?)
-            })?;
-            write!(out, "}}")
-        })?;
-        writeln!(out)
     })
+}
+
+/// Writes block by block, since the live sets of a long function add up to a lot.
+pub fn write_json(
+    subject: &Subject<'_>,
+    direction: Direction,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    write_list(reports(subject, direction), out, |(function, report), out| {
+        write!(out, r#"{{"function":{},"blocks":"#, json!(function.name()))?;
+        write_list(report.blocks(), out, |block, out| {
+            Ok(serde_json::to_writer(out, &block_json(function, &block))?)
+        })?;
+        write!(out, "}}")
+    })?;
+    writeln!(out)
 }
 
 fn write_list<T>(

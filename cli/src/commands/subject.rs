@@ -43,9 +43,7 @@ impl SubjectArgs {
         let (name, module, selection) =
             (input.name(), &input.parse(&self.target)?, &self.selection);
         let _span = info_span!("file", file = name).entered();
-        let functions = selection.functions(module);
-        let done =
-            functions.and_then(|functions| work(&Subject { name, functions, selection, module }));
+        let done = Subject::new(name, module, selection).and_then(|subject| work(&subject));
         done.map_err(|failure| failure.in_file(name))?;
         if !input::is_ir(&self.input) {
             return Ok(());
@@ -81,11 +79,24 @@ impl SubjectArgs {
 }
 
 impl<'a> Subject<'a> {
+    /// The part of `module` that `selection` names, once it is sure to exist.
+    pub fn new(
+        name: &'a str,
+        module: &'a Module<'a>,
+        selection: &'a SelectionArgs,
+    ) -> Result<Self> {
+        Ok(Self { name, functions: selection.functions(module)?, selection, module })
+    }
+
     /// Schedules the selected part.
     pub fn schedule(&self, args: &SchedulingArgs) -> Result<ScheduledModule<'a>> {
-        let scheduler = Scheduler::new(args.options(self.selection));
+        self.schedule_with(&Scheduler::new(args.options(self.selection)))
+    }
+
+    /// Schedules the selected functions. The scheduler's options name the regions.
+    pub fn schedule_with(&self, scheduler: &Scheduler) -> Result<ScheduledModule<'a>> {
         let selected = |function: &MirFunction<'_>| self.selection.has_function(function);
-        Ok(ScheduledModule::new(self.module, &scheduler, selected)?)
+        Ok(ScheduledModule::new(self.module, scheduler, selected)?)
     }
 
     /// The line that opens the text on `function`.

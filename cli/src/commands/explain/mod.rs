@@ -6,12 +6,13 @@ mod text;
 pub mod verdict;
 
 use serde_json::{Value, json};
+use wavesched::ScheduledModule;
 use wavesched::analysis::{Limits, Peak, Registers, Survey};
 use wavesched::ir::Limiter;
 use wavesched::mir::MirFunction;
 use wavesched::scheduler::Outcome;
 
-use super::subject::SubjectArgs;
+use super::subject::{Subject, SubjectArgs};
 use crate::args::SchedulingArgs;
 use crate::failure::Result;
 use crate::output;
@@ -23,12 +24,8 @@ Examples:
   schedule-region explain k.mir --scheduled        What is still live at the peak after scheduling
   schedule-region explain k.ll --region 3 --sgprs   One region's SGPRs, straight from LLVM IR")]
 pub struct Args {
-    /// List the peak of the new order, not that of the file's
-    #[arg(long)]
-    scheduled: bool,
-    /// List the peak of SGPRs even where they are not the limit
-    #[arg(long)]
-    sgprs: bool,
+    #[command(flatten)]
+    peak: PeakChoice,
     /// Print JSON in place of the text, with every value at the peak
     #[arg(long)]
     json: bool,
@@ -36,6 +33,17 @@ pub struct Args {
     subject: SubjectArgs,
     #[command(flatten)]
     scheduling: SchedulingArgs,
+}
+
+// Which peak to list.
+#[derive(clap::Args, Clone, Copy)]
+pub struct PeakChoice {
+    /// List the peak of the new order, not that of the file's
+    #[arg(long)]
+    pub scheduled: bool,
+    /// List the peak of SGPRs even where they are not the limit
+    #[arg(long)]
+    pub sgprs: bool,
 }
 
 /// All that is said of one function.
@@ -55,18 +63,12 @@ struct Explanation<'a> {
 
 pub fn run(args: &Args) -> Result {
     args.subject.read(|subject| {
-        let (module, among) = (subject.schedule(&args.scheduling)?, subject.selection.regions());
-        let mut all = module.outcomes().map(|pair| Explanation::new(args, pair, among.as_deref()));
+        let module = subject.schedule(&args.scheduling)?;
         output::print(|out| {
             if args.json {
-                let functions: Value = all.map(|explanation| explanation.to_json()).collect();
-                return writeln!(
-                    out,
-                    "{:#}",
-                    json!({"file": subject.name, "functions": functions})
-                );
+                return writeln!(out, "{:#}", to_json(subject, &module, args.peak));
             }
-            all.try_for_each(|explanation| {
+            explanations(subject, &module, args.peak).try_for_each(|explanation| {
                 writeln!(out, "{}\n", subject.title(explanation.parsed))?;
                 explanation.print(out)
             })?;
@@ -78,15 +80,30 @@ pub fn run(args: &Args) -> Result {
     })
 }
 
+/// What `--json` prints.
+pub fn to_json(subject: &Subject<'_>, module: &ScheduledModule<'_>, peak: PeakChoice) -> Value {
+    let functions: Value = explanations(subject, module, peak).map(|each| each.to_json()).collect();
+    json!({"file": subject.name, "functions": functions})
+}
+
+fn explanations<'a>(
+    subject: &Subject<'_>,
+    module: &'a ScheduledModule<'a>,
+    peak: PeakChoice,
+) -> impl Iterator<Item = Explanation<'a>> {
+    let among = subject.selection.regions();
+    module.outcomes().map(move |pair| Explanation::new(peak, pair, among.as_deref()))
+}
+
 impl<'a> Explanation<'a> {
     fn new(
-        args: &Args,
+        choice: PeakChoice,
         (parsed, outcome): (&'a MirFunction<'a>, &'a Outcome),
         among: Option<&[usize]>,
     ) -> Self {
         let mut orders = [(parsed.function(), outcome.before), (&outcome.function, outcome.after)];
-        orders.rotate_left(args.scheduled.into());
-        let scalar = args.sgprs || orders[0].1.limiter == Limiter::ScalarRegisters;
+        orders.rotate_left(choice.scheduled.into());
+        let scalar = choice.sgprs || orders[0].1.limiter == Limiter::ScalarRegisters;
         let registers = if scalar { Registers::Scalar } else { Registers::Vector };
         let [survey, other] = orders.map(|(code, _)| Survey::new(code));
         let peak =
@@ -95,7 +112,7 @@ impl<'a> Explanation<'a> {
             parsed,
             outcome,
             limits: Limits::new(parsed.gpu(), parsed.kernel()),
-            scheduled: args.scheduled,
+            scheduled: choice.scheduled,
             registers,
             peak: peak(&survey),
             other_peak: peak(&other).map_or(0, |peak| peak.live),

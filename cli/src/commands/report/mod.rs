@@ -2,11 +2,13 @@
 
 mod data;
 
+use std::io::{self, Write};
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
+use wavesched::ScheduledModule;
 
-use super::subject::SubjectArgs;
+use super::subject::{Subject, SubjectArgs};
 use crate::args::SchedulingArgs;
 use crate::failure::Result;
 
@@ -27,16 +29,24 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result {
     args.subject.read(|subject| {
-        let (module, among) = (subject.schedule(&args.scheduling)?, subject.selection.regions());
-        let functions = module
-            .outcomes()
-            .map(|(parsed, outcome)| data::function(parsed, outcome, among.as_deref()));
-        let data = json!({"file": subject.name, "functions": functions.collect::<Value>()});
-        // All text from the input is in here. Without a `<`, nothing can end its element.
-        let data = data.to_string().replace('<', "\\u003c");
-        args.subject.write(&args.output, |out| {
-            let (style, script) = (include_str!("page.css"), include_str!("page.js"));
-            write!(out, include_str!("page.html"), style = style, data = data, script = script)
-        })
+        let module = subject.schedule(&args.scheduling)?;
+        args.subject.write(&args.output, |out| write_page(subject, &module, out))
     })
+}
+
+/// Writes the whole page.
+pub fn write_page(
+    subject: &Subject<'_>,
+    module: &ScheduledModule<'_>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let among = subject.selection.regions();
+    let functions = module
+        .outcomes()
+        .map(|(parsed, outcome)| data::function(parsed, outcome, among.as_deref()));
+    let data = json!({"file": subject.name, "functions": functions.collect::<Value>()});
+    // All text from the input is in here. Without a `<`, nothing can end its element.
+    let data = data.to_string().replace('<', "\\u003c");
+    let (style, script) = (include_str!("page.css"), include_str!("page.js"));
+    write!(out, include_str!("page.html"), style = style, data = data, script = script)
 }
