@@ -6,6 +6,8 @@ use wavesched_ir::{Block, Inst, InstFlags, Lanes, LiveSet, Liveness, Reg};
 use wavesched_mir::MirFunction;
 use wavesched_pressure::{BlockReport, Direction, Mismatch, Pressure, report};
 
+use crate::printable;
+
 /// The pressure at each instruction of a function, under the names that its file uses.
 ///
 /// ```
@@ -57,9 +59,9 @@ impl<'a> PressureReport<'a> {
         )
     }
 
-    /// Writes the report as text, in many small pieces.
+    /// Writes the report as text, in many small pieces. Control characters are spelled out.
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        writeln!(out, "---\nname: {}\nbody:             |", self.parsed.name())?;
+        writeln!(out, "---\nname: {}\nbody:             |", printable(self.parsed.name()))?;
         self.blocks().try_for_each(|block| self.write_block(&block, out))?;
         writeln!(out, "...")
     }
@@ -77,7 +79,7 @@ impl<'a> PressureReport<'a> {
 
     fn write_block(&self, report: &BlockReport, out: &mut dyn Write) -> io::Result<()> {
         let (function, block) = (self.parsed.function(), report.block);
-        writeln!(out, "  {}:", self.parsed.block_label(block))?;
+        writeln!(out, "  {}:", printable(self.parsed.block_label(block)))?;
         self.write_set("Live-in: ", &report.live_in, out)?;
         if self.direction == Direction::Upward {
             self.write_mismatches(&report.mismatches, self.liveness.live_in(block), out)?;
@@ -85,7 +87,7 @@ impl<'a> PressureReport<'a> {
         writeln!(out, "    SGPR  VGPR")?;
         let mut rows = report.insts.iter();
         for &inst in function.insts(block) {
-            let text = self.first_line(inst);
+            let text = printable(self.first_line(inst));
             match (!function.is(inst, InstFlags::DEBUG)).then(|| rows.next()).flatten() {
                 Some(row) => writeln!(out, "{}\n{}  {text}", Pair(row.before), Pair(row.at))?,
                 None => writeln!(out, "{:17}{text}", "")?,

@@ -11,6 +11,7 @@ use wavesched::mir::{MirFunction, Module, TargetOptions};
 use wavesched::scheduler::{Effort, Objective, Options, Strategy};
 
 use crate::failure::{Failure, Result};
+use crate::names;
 
 // These groups have plain comments, since clap would take a doc comment for a command's summary.
 
@@ -45,7 +46,7 @@ impl TargetArgs {
 #[derive(Args)]
 #[command(next_help_heading = "Selection")]
 pub struct SelectionArgs {
-    /// Only this function; may be repeated
+    /// Only this function, by its symbol or its C++ name; may be repeated
     #[arg(long, value_name = "NAME")]
     pub function: Vec<String>,
     /// Only these regions, numbered as `regions` lists them
@@ -56,7 +57,8 @@ pub struct SelectionArgs {
 impl SelectionArgs {
     /// Whether `function` is selected.
     pub fn has_function(&self, function: &MirFunction<'_>) -> bool {
-        self.function.is_empty() || self.function.iter().any(|name| name == function.name())
+        self.function.is_empty()
+            || self.function.iter().any(|name| names::matches(name, function.name()))
     }
 
     /// The selected regions, or `None` for all.
@@ -68,9 +70,10 @@ impl SelectionArgs {
     pub fn functions<'m, 'a>(&self, module: &'m Module<'a>) -> Result<Vec<&'m MirFunction<'a>>> {
         const LISTED: usize = 10;
         let all = module.functions();
-        let exists = |name: &str| all.iter().any(|function| function.name() == name);
+        let exists = |name: &str| all.iter().any(|function| names::matches(name, function.name()));
         if let Some(name) = self.function.iter().find(|name| !exists(name)) {
-            let names: Vec<&str> = all.iter().take(LISTED).map(MirFunction::name).collect();
+            let names: Vec<_> =
+                all.iter().take(LISTED).map(|each| names::short(each.name())).collect();
             let more = if all.len() > LISTED { ", ..." } else { "" };
             return Err(Failure::new(format!("there is no function `{name}`"))
                 .help(format!("the file has {}{more}", names.join(", "))));
@@ -78,7 +81,8 @@ impl SelectionArgs {
         let chosen: Vec<_> = all.iter().filter(|function| self.has_function(function)).collect();
         if let Some(&region) = self.region.iter().max() {
             for function in &chosen {
-                let (name, count) = (function.name(), function.function().regions().len());
+                let (name, count) =
+                    (names::short(function.name()), function.function().regions().len());
                 if region >= count {
                     let message = format!("there is no region {region}: `{name}` has {count}");
                     let owner =

@@ -9,6 +9,7 @@ mod failure;
 mod input;
 mod launcher;
 mod logging;
+mod names;
 mod output;
 mod progress;
 pub mod query;

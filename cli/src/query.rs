@@ -56,8 +56,8 @@ impl Query {
         sgprs: bool,
     ) -> Result<Value> {
         self.read(source, |subject| {
-            let module = subject.schedule_with(scheduler)?;
-            Ok(explain::to_json(subject, &module, PeakChoice { scheduled, sgprs }))
+            let module = subject.schedule(scheduler)?;
+            Ok(explain::to_json(subject, &module, scheduler, PeakChoice { scheduled, sgprs }))
         })
     }
 
@@ -69,8 +69,8 @@ impl Query {
     /// The page that `report` writes.
     pub fn report(&self, source: &Source, scheduler: &Scheduler) -> Result<String> {
         self.read(source, |subject| {
-            let module = subject.schedule_with(scheduler)?;
-            text(|out| report::write_page(subject, &module, out))
+            let module = subject.schedule(scheduler)?;
+            text(|out| report::write_page(subject, &module, scheduler, out))
         })
     }
 

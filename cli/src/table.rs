@@ -1,9 +1,9 @@
 //! Text in aligned columns.
 
-use std::borrow::Cow;
 use std::fmt::{self, Display};
 
 use unicode_width::UnicodeWidthStr;
+pub use wavesched::printable;
 
 /// The side of its column that a cell keeps to.
 #[derive(Clone, Copy)]
@@ -55,19 +55,6 @@ impl Display for Table {
         }
         Ok(())
     }
-}
-
-/// `text` with its control characters spelled out, so that an input cannot steer the terminal.
-pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(char::is_control) {
-        return text.into();
-    }
-    let spell = |c: char| match c {
-        '\t' => " ".to_owned(),
-        _ if c.is_control() => c.escape_default().to_string(),
-        _ => c.to_string(),
-    };
-    text.chars().map(spell).collect::<String>().into()
 }
 
 /// The start of an instruction or a long name, without the operands that most instructions end with.

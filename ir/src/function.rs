@@ -103,6 +103,11 @@ impl Function {
         &self.machine
     }
 
+    /// Puts the function under other limits. The machine must have the same instructions.
+    pub fn set_machine(&mut self, machine: Machine) {
+        self.machine = machine.into();
+    }
+
     /// The number of virtual registers.
     #[inline]
     pub fn reg_count(&self) -> usize {

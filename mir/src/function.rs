@@ -94,7 +94,8 @@ impl<'a> MirFunction<'a> {
         self.statement(inst).opcode.of(self.source.text)
     }
 
-    /// Where the debug information says that `inst` comes from.
+    /// Where the debug information says that `inst` comes from. For code that was inlined from a
+    /// header, that is its call in the user's own file.
     pub fn source_location(&self, inst: Inst) -> Option<SourceLocation> {
         self.source.location(self.statement(inst).location?.of(self.source.text))
     }

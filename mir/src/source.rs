@@ -10,6 +10,8 @@ use crate::syntax::ir_module::unescape;
 
 /// Lines are counted ahead for every this many bytes.
 const PAGE: usize = 1024;
+/// Metadata may refer to itself, so only this many links are followed.
+const LONGEST_CHAIN: usize = 256;
 
 /// A place in the program that the MIR was compiled from.
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]
@@ -56,16 +58,39 @@ impl<'a> Source<'a> {
     }
 
     /// Resolves the value of a `debug-location`: `!12`, or a `!DILocation(…)` in place.
+    ///
+    /// Code that was inlined from a header gets the place of its call: the innermost one that lies
+    /// in the file of the function itself, or in the file that was compiled.
     pub fn location(&self, value: &'a str) -> Option<SourceLocation> {
-        let location = self.node(value)?;
-        let line = field(location, "line: ")?.parse().ok().filter(|&line| line > 0)?;
-        let scope = self.node(field(location, "scope: ")?)?;
-        let file = self.node(field(scope, "file: ")?)?;
-        let (name, _) = file.split_once("filename: \"")?.1.split_once('"')?;
-        Some(SourceLocation {
-            file: String::from_utf8_lossy(&unescape(name.as_bytes())).into(),
-            line,
+        let calls = self.chain(self.node(value), "inlinedAt: ");
+        let calls: Vec<_> = calls.map(|call| (call, self.linked(call, "scope: "))).collect();
+        let function = calls.last()?.1;
+        let unit = self.chain(function, "scope: ").find_map(|scope| self.linked(scope, "unit: "));
+        let own = [function, unit].map(|scope| self.file_name(scope?));
+        calls.into_iter().find_map(|(call, scope)| {
+            let name = self.file_name(scope?).filter(|&name| own.contains(&Some(name)))?;
+            let line = field(call, "line: ")?.parse().ok().filter(|&line| line > 0)?;
+            let file = String::from_utf8_lossy(&unescape(name.as_bytes())).into();
+            Some(SourceLocation { file, line })
         })
+    }
+
+    /// The node that the field `key` of `node` refers to, or holds in place as its last.
+    fn linked(&self, node: &'a str, key: &str) -> Option<&'a str> {
+        match field(node, key)? {
+            "!DILocation" => Some(node.split_once(key)?.1),
+            number => self.node(number),
+        }
+    }
+
+    /// `first` and the nodes that follow from it by the field `key`.
+    fn chain(&self, first: Option<&'a str>, key: &str) -> impl Iterator<Item = &'a str> {
+        std::iter::successors(first, move |node| self.linked(node, key)).take(LONGEST_CHAIN)
+    }
+
+    fn file_name(&self, scope: &'a str) -> Option<&'a str> {
+        let file = self.linked(scope, "file: ")?;
+        Some(file.split_once("filename: \"")?.1.split_once('"')?.0)
     }
 
     /// The text of the metadata node that `value` refers to, or is.

@@ -18,11 +18,13 @@ mod limits;
 mod path;
 mod peak;
 mod reach;
+mod remedy;
 mod survey;
 
 pub use limits::{Allowance, BudgetCause, Limits};
 pub use path::critical_path;
 pub use peak::{Hold, Peak, PeakValue};
+pub use remedy::{Change, Remedy, remedies};
 pub use survey::{RegionSummary, Registers, Survey};
 use wavesched_mir::{MirFunction, TargetOptions};
 

@@ -8,6 +8,7 @@ use wavesched::mir::MirFunction;
 use crate::args::{SelectionArgs, TargetArgs};
 use crate::failure::{Failure, Result};
 use crate::input::{Input, is_standard_stream};
+use crate::names;
 use crate::output;
 use crate::table::printable;
 
@@ -51,7 +52,8 @@ pub fn run(args: &Args) -> Result {
     })?;
     output::print(|out| {
         functions.iter().zip(changes).try_for_each(|(function, changes)| {
-            let (name, Changes { moved, recomputed }) = (printable(function.name()), changes);
+            let name = names::readable(function.name());
+            let (name, Changes { moved, recomputed }) = (printable(&name), changes);
             writeln!(
                 out,
                 "{name}: legal; instructions moved: {moved}, values recomputed: {recomputed}"

@@ -9,6 +9,7 @@ use wavesched::mir::MirFunction;
 
 use super::subject::SubjectArgs;
 use crate::failure::Result;
+use crate::names;
 use crate::table::{brief, printable};
 
 const CRITICAL: &str = ", color=\"#c62828\", penwidth=2.5";
@@ -42,7 +43,7 @@ fn write_dot(
 ) -> io::Result<()> {
     let (path, cycles) = critical_path(dag);
     let step = |node| path.binary_search(&node).ok();
-    let name = quoted(&brief(function.name()));
+    let name = quoted(&brief(&names::short(function.name())));
     writeln!(out, "digraph region {{")?;
     writeln!(
         out,

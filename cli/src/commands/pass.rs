@@ -8,6 +8,7 @@ use wavesched::mir::MirFunction;
 use crate::args::{SelectionArgs, TargetArgs};
 use crate::failure::Result;
 use crate::input::Input;
+use crate::names;
 use crate::output;
 use crate::table::printable;
 
@@ -42,7 +43,8 @@ pub fn run(args: &PassArgs, pass: fn(&MirFunction<'_>) -> Rewritten, counted: &s
         let pairs = module.functions().iter().zip(&results);
         pairs.filter(|(function, _)| selection.has_function(function)).try_for_each(
             |(function, result)| {
-                writeln!(out, "{}: {counted}: {}", printable(function.name()), result.count)
+                let name = names::readable(function.name());
+                writeln!(out, "{}: {counted}: {}", printable(&name), result.count)
             },
         )
     })

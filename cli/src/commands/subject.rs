@@ -12,8 +12,8 @@ use wavesched::scheduler::Scheduler;
 use crate::args::{LlcArgs, SchedulingArgs, SelectionArgs, TargetArgs};
 use crate::failure::{Failure, Result};
 use crate::input::{self, Input};
-use crate::output;
 use crate::table::printable;
+use crate::{names, output};
 
 #[derive(clap::Args)]
 pub struct SubjectArgs {
@@ -88,20 +88,25 @@ impl<'a> Subject<'a> {
         Ok(Self { name, functions: selection.functions(module)?, selection, module })
     }
 
-    /// Schedules the selected part.
-    pub fn schedule(&self, args: &SchedulingArgs) -> Result<ScheduledModule<'a>> {
-        self.schedule_with(&Scheduler::new(args.options(self.selection)))
+    /// The scheduler that `args` ask for, limited to the selected regions.
+    pub fn scheduler(&self, args: &SchedulingArgs) -> Scheduler {
+        Scheduler::new(args.options(self.selection))
     }
 
     /// Schedules the selected functions. The scheduler's options name the regions.
-    pub fn schedule_with(&self, scheduler: &Scheduler) -> Result<ScheduledModule<'a>> {
+    pub fn schedule(&self, scheduler: &Scheduler) -> Result<ScheduledModule<'a>> {
         let selected = |function: &MirFunction<'_>| self.selection.has_function(function);
         Ok(ScheduledModule::new(self.module, scheduler, selected)?)
     }
 
     /// The line that opens the text on `function`.
     pub fn title(&self, function: &MirFunction<'_>) -> String {
-        let title = format!("{} ({}, {})", function.name(), function.gpu().name(), self.name);
+        let title = format!(
+            "{} ({}, {})",
+            names::readable(function.name()),
+            function.gpu().name(),
+            self.name
+        );
         printable(&title).into_owned()
     }
 
@@ -118,7 +123,9 @@ impl<'a> Subject<'a> {
         match (self.selection.region.as_slice(), function.function().regions().len()) {
             (&[region], _) => Ok((function, region)),
             ([], 1) => Ok((function, 0)),
-            (_, 0) => Err(Failure::new(format!("`{}` has no region", function.name()))),
+            (_, 0) => {
+                Err(Failure::new(format!("`{}` has no region", names::short(function.name()))))
+            }
             (_, count) => {
                 Err(Failure::new(format!("choose one of {count} regions with `--region N`"))
                     .help(HELP))

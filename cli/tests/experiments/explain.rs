@@ -160,3 +160,77 @@ fn the_lines_given_for_llvm_ir_can_be_looked_up() {
     let line = mir.lines().nth(peak["line"].as_u64().unwrap() as usize - 1).unwrap();
     assert_eq!(line.trim(), peak["text"]);
 }
+
+#[test]
+fn code_from_a_header_has_the_line_of_its_call() {
+    let ir = r#"--- |
+  define amdgpu_kernel void @k() { ret void }
+  !0 = distinct !DICompileUnit(language: DW_LANG_C_plus_plus_14, file: !1)
+  !1 = !DIFile(filename: "mine.hip", directory: "/")
+  !2 = !DIFile(filename: "library.h", directory: "/")
+  !3 = distinct !DISubprogram(name: "k", scope: !1, file: !1, unit: !0)
+  !4 = distinct !DISubprogram(name: "step", scope: !1, file: !1, unit: !0)
+  !5 = distinct !DISubprogram(name: "fetch", scope: !2, file: !2, unit: !0)
+  !6 = distinct !DILocation(line: 30, column: 1, scope: !3)
+  !7 = distinct !DILocation(line: 20, column: 1, scope: !4, inlinedAt: !6)
+  !8 = !DILocation(line: 10, column: 1, scope: !5, inlinedAt: !7)
+  !9 = !DILocation(line: 40, column: 1, scope: !5, inlinedAt: !9)
+...
+"#;
+    let nested = "!DILocation(line: 10, scope: !5, inlinedAt: !DILocation(line: 31, scope: !3))";
+    for (location, source) in
+        [("!8", "mine.hip:20"), (nested, "mine.hip:31"), ("!9", "library.h:40")]
+    {
+        let located = format!("$exec, debug-location {location} :: (deref");
+        let folder = Folder::new();
+        folder.write("k.mir", ir.to_owned() + &copier("k", 9).replace("$exec :: (deref", &located));
+        assert_eq!(explain(&folder, "")["peak"]["groups"][0]["source"], source);
+    }
+}
+
+#[test]
+fn functions_go_by_their_names_in_the_source() {
+    let folder = Folder::new();
+    folder.write("k.mir", copier("_Z4copyILi2EEvPf", 2) + &copier("_Z4copyILi3EEvPf", 3));
+    let text = folder.subcommand("explain k.mir --function copy<3>").succeeds().out;
+    assert!(text.starts_with("copy<3>(float*) (gfx906") && !text.contains("copy<2>"), "{text}");
+    assert_eq!(
+        folder.json("regions k.mir --function copy")["functions"][1]["name"],
+        "_Z4copyILi3EEvPf"
+    );
+    folder.subcommand("explain k.mir --function cop").fails_with(&["has copy<2>, copy<3>"]);
+}
+
+#[test]
+fn the_change_that_ends_the_spills_is_named_and_does_so() {
+    // Twenty values of four registers are live together in any order.
+    let with = |attributes: &str| {
+        let folder = kernel_with(attributes, 20);
+        let text = folder.read("k.mir");
+        folder.write(
+            "k.mir",
+            text.replace("dereferenceable invariant", "volatile")
+                .replace("(store", "(volatile store"),
+        );
+        folder
+    };
+    let size = |most| format!(r#""amdgpu-flat-work-group-size"="1,{most}""#);
+    let waves = |fewest| format!(r#"{} "amdgpu-waves-per-eu"="{fewest}""#, size(256));
+    for (attributes, advice, followed) in [
+        (size(1024), "__launch_bounds__(512)", size(512)),
+        (size(1024) + r#" "amdgpu-waves-per-eu"="4,10""#, "__launch_bounds__(512)", size(512)),
+        (waves(5), "Ask for only 3 waves", waves(3)),
+        (size(256) + r#" "amdgpu-num-vgpr"="40""#, "Remove amdgpu_num_vgpr", size(256)),
+    ] {
+        let text = with(&attributes).subcommand("explain k.mir").succeeds().out;
+        assert_contains(&text, &[advice, "That gives no spills in place of"]);
+        let (told, real) = (explain(&with(&attributes), ""), explain(&with(&followed), ""));
+        assert_eq!(
+            (told["remedies"].as_array().unwrap().len(), &real["remedies"]),
+            (1, &json!([]))
+        );
+        for key in ["waves", "vgprs", "spilled_vgprs", "cycles"] {
+            assert_eq!(told["remedies"][0]["after"][key], real["after"][key], "{attributes}");
+        }
+    }
+}

@@ -75,3 +75,12 @@ fn check_looks_only_at_the_function_that_is_named() {
     run(&folder, "check k.mir new.mir --function first").fails_with(&["not a legal schedule"]);
     run(&folder, "check k.mir new.mir --function third").fails_with(&["new.mir: there is no"]);
 }
+
+#[test]
+fn control_characters_of_the_input_are_spelled_out() {
+    let folder = Folder::new();
+    let body = "  bb.0:\n    INLINEASM &\"\u{1b}[2J\u{9b}\", 1\n    S_ENDPGM 0\n";
+    folder.write("k.mir", format!("name: 'k\u{1b}[31m'\nbody: |\n{body}"));
+    let out = folder.run(&["pressure", "k.mir", "--mcpu", "gfx906"]).succeeds().out;
+    assert!(out.contains("\\u{1b}[2J") && !out.contains(['\u{1b}', '\u{9b}']), "{out:?}");
+}

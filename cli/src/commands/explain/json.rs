@@ -1,19 +1,23 @@
 //! An explanation for scripts.
 
 use serde_json::{Value, json};
-use wavesched::analysis::{Allowance, Peak, PeakValue, Registers};
+use wavesched::analysis::{Allowance, Peak, PeakValue, Registers, Remedy};
 use wavesched::scheduler::Figures;
 
-use super::{Explanation, groups, verdict};
+use super::{Explanation, advice, groups, verdict};
 use crate::commands::schedule::figures_json;
+use crate::names;
 
 impl Explanation<'_> {
     pub(super) fn to_json(&self) -> Value {
+        let remedy = |each: &Remedy| json!({"change": advice::action(each.change), "after": figures_json(&each.figures)});
         json!({
             "name": self.parsed.name(),
+            "demangled": names::readable(self.parsed.name()),
             "gpu": self.parsed.gpu().name(),
             "before": self.order_json(&self.outcome.before),
             "after": self.order_json(&self.outcome.after),
+            "remedies": self.remedies.iter().map(remedy).collect::<Value>(),
             "vgpr_budget": self.limits.budget().0,
             "peak": self.peak.as_ref().map(|peak| self.peak_json(peak)),
         })

@@ -1,5 +1,6 @@
 //! `explain`: what limits a function's waves, and what is live at its peak.
 
+pub mod advice;
 pub mod groups;
 mod json;
 mod text;
@@ -7,10 +8,10 @@ pub mod verdict;
 
 use serde_json::{Value, json};
 use wavesched::ScheduledModule;
-use wavesched::analysis::{Limits, Peak, Registers, Survey};
+use wavesched::analysis::{Limits, Peak, Registers, Remedy, Survey};
 use wavesched::ir::Limiter;
 use wavesched::mir::MirFunction;
-use wavesched::scheduler::Outcome;
+use wavesched::scheduler::{Outcome, Scheduler};
 
 use super::subject::{Subject, SubjectArgs};
 use crate::args::SchedulingArgs;
@@ -51,6 +52,7 @@ struct Explanation<'a> {
     parsed: &'a MirFunction<'a>,
     outcome: &'a Outcome,
     limits: Limits<'a>,
+    remedies: Vec<Remedy>,
     /// Whether `survey` is of the new order.
     scheduled: bool,
     survey: Survey<'a>,
@@ -63,12 +65,13 @@ struct Explanation<'a> {
 
 pub fn run(args: &Args) -> Result {
     args.subject.read(|subject| {
-        let module = subject.schedule(&args.scheduling)?;
+        let scheduler = subject.scheduler(&args.scheduling);
+        let module = subject.schedule(&scheduler)?;
         output::print(|out| {
             if args.json {
-                return writeln!(out, "{:#}", to_json(subject, &module, args.peak));
+                return writeln!(out, "{:#}", to_json(subject, &module, &scheduler, args.peak));
             }
-            explanations(subject, &module, args.peak).try_for_each(|explanation| {
+            explanations(subject, &module, &scheduler, args.peak).try_for_each(|explanation| {
                 writeln!(out, "{}\n", subject.title(explanation.parsed))?;
                 explanation.print(out)
             })?;
@@ -81,24 +84,32 @@ pub fn run(args: &Args) -> Result {
 }
 
 /// What `--json` prints.
-pub fn to_json(subject: &Subject<'_>, module: &ScheduledModule<'_>, peak: PeakChoice) -> Value {
-    let functions: Value = explanations(subject, module, peak).map(|each| each.to_json()).collect();
+pub fn to_json(
+    subject: &Subject<'_>,
+    module: &ScheduledModule<'_>,
+    scheduler: &Scheduler,
+    peak: PeakChoice,
+) -> Value {
+    let functions: Value =
+        explanations(subject, module, scheduler, peak).map(|each| each.to_json()).collect();
     json!({"file": subject.name, "functions": functions})
 }
 
 fn explanations<'a>(
     subject: &Subject<'_>,
     module: &'a ScheduledModule<'a>,
+    scheduler: &'a Scheduler,
     peak: PeakChoice,
 ) -> impl Iterator<Item = Explanation<'a>> {
     let among = subject.selection.regions();
-    module.outcomes().map(move |pair| Explanation::new(peak, pair, among.as_deref()))
+    module.outcomes().map(move |pair| Explanation::new(peak, pair, scheduler, among.as_deref()))
 }
 
 impl<'a> Explanation<'a> {
     fn new(
         choice: PeakChoice,
         (parsed, outcome): (&'a MirFunction<'a>, &'a Outcome),
+        scheduler: &Scheduler,
         among: Option<&[usize]>,
     ) -> Self {
         let mut orders = [(parsed.function(), outcome.before), (&outcome.function, outcome.after)];
@@ -112,6 +123,7 @@ impl<'a> Explanation<'a> {
             parsed,
             outcome,
             limits: Limits::new(parsed.gpu(), parsed.kernel()),
+            remedies: advice::of(parsed, outcome, scheduler),
             scheduled: choice.scheduled,
             registers,
             peak: peak(&survey),

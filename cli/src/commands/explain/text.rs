@@ -6,7 +6,7 @@ use wavesched::analysis::{Allowance, Hold, Peak, Registers};
 use wavesched::ir::Limiter;
 use wavesched::scheduler::Outcome;
 
-use super::{Explanation, groups, verdict};
+use super::{Explanation, advice, groups, verdict};
 use crate::table::Align::{Left, Right};
 use crate::table::{Table, brief, printable};
 
@@ -35,6 +35,10 @@ impl Explanation<'_> {
             .obstacle
             .iter()
             .try_for_each(|obstacle| writeln!(out, "{:12} {obstacle}.", ""))?;
+        for remedy in &self.remedies {
+            writeln!(out, "{:12} {}", "To do more:", advice::action(remedy.change))?;
+            writeln!(out, "{:12} {}", "", advice::gain(&remedy.figures, after))?;
+        }
         writeln!(out, "\n{}", self.allowances())?;
         let Some(peak) = &self.peak else { return Ok(()) };
         self.print_peak(peak, out)?;

@@ -7,10 +7,11 @@ use wavesched::analysis::{Limits, PeakValue, Registers, Survey};
 use wavesched::ir::{Block, Inst, Lanes, RegisterFile};
 use wavesched::mir::MirFunction;
 use wavesched::pressure::Segment;
-use wavesched::scheduler::{Figures, Outcome};
+use wavesched::scheduler::{Figures, Outcome, Scheduler};
 
-use crate::commands::explain::{groups, verdict};
+use crate::commands::explain::{advice, groups, verdict};
 use crate::commands::schedule::figures_json;
+use crate::names;
 
 /// A run of code that starts on the same row in both orders.
 struct Part {
@@ -25,7 +26,12 @@ impl Part {
     }
 }
 
-pub fn function(parsed: &MirFunction<'_>, outcome: &Outcome, among: Option<&[usize]>) -> Value {
+pub fn function(
+    parsed: &MirFunction<'_>,
+    outcome: &Outcome,
+    scheduler: &Scheduler,
+    among: Option<&[usize]>,
+) -> Value {
     let code = parsed.function();
     let surveys = [Survey::new(code), Survey::new(&outcome.function)];
     let parts = parts(&surveys, among);
@@ -51,8 +57,12 @@ pub fn function(parsed: &MirFunction<'_>, outcome: &Outcome, among: Option<&[usi
             (1..=ceiling).map(|waves| (waves, file.step_at(waves).saturating_sub(file.overhead)));
         json!({"steps": steps.collect::<Vec<_>>(), "budget": file.budget})
     };
+    let advice = advice::of(parsed, outcome, scheduler).into_iter().flat_map(|remedy| {
+        [advice::action(remedy.change), advice::gain(&remedy.figures, &outcome.after)]
+    });
     json!({
-        "name": parsed.name(),
+        "name": names::readable(parsed.name()),
+        "advice": advice.collect::<Vec<_>>().join(" "),
         "gpu": parsed.gpu().name(),
         "texts": insts().map(|inst| parsed.inst_text(inst)).collect::<Value>(),
         "lines": insts().map(|inst| parsed.inst_line(inst)).collect::<Value>(),

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 use wavesched::ScheduledModule;
+use wavesched::scheduler::Scheduler;
 
 use super::subject::{Subject, SubjectArgs};
 use crate::args::SchedulingArgs;
@@ -29,24 +30,28 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result {
     args.subject.read(|subject| {
-        let module = subject.schedule(&args.scheduling)?;
-        args.subject.write(&args.output, |out| write_page(subject, &module, out))
+        let scheduler = subject.scheduler(&args.scheduling);
+        let module = subject.schedule(&scheduler)?;
+        args.subject.write(&args.output, |out| write_page(subject, &module, &scheduler, out))
     })
 }
 
-/// Writes the whole page.
+/// Writes the whole page, a function at a time: as JSON values, they take many times their text.
 pub fn write_page(
     subject: &Subject<'_>,
     module: &ScheduledModule<'_>,
+    scheduler: &Scheduler,
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let among = subject.selection.regions();
-    let functions = module
-        .outcomes()
-        .map(|(parsed, outcome)| data::function(parsed, outcome, among.as_deref()));
-    let data = json!({"file": subject.name, "functions": functions.collect::<Value>()});
-    // All text from the input is in here. Without a `<`, nothing can end its element.
-    let data = data.to_string().replace('<', "\\u003c");
-    let (style, script) = (include_str!("page.css"), include_str!("page.js"));
-    write!(out, include_str!("page.html"), style = style, data = data, script = script)
+    // All text from the input goes through here. Without a `<`, nothing can end its element.
+    let text = |value: Value| value.to_string().replace('<', "\\u003c");
+    write!(out, include_str!("page.html"), style = include_str!("page.css"))?;
+    let file = text(json!(subject.name));
+    write!(out, r#"<script id="data" type="application/json">{{"file":{file},"functions":["#)?;
+    for (index, (parsed, outcome)) in module.outcomes().enumerate() {
+        let function = text(data::function(parsed, outcome, scheduler, among.as_deref()));
+        write!(out, "{}{function}", if index == 0 { "" } else { "," })?;
+    }
+    writeln!(out, "]}}</script>\n<script>{}</script>\n</html>", include_str!("page.js"))
 }

@@ -8,7 +8,7 @@
  * @typedef {{figures: Record<string, number>, verdict: string, insts: (number | null)[],
  *   recomputed: number[], live: (number | null)[][], peaks: (Peak | null)[]}} Order
  * @typedef {{label: string, start: number, end: number, depth: number}} Block
- * @typedef {{name: string, gpu: string, texts: string[], lines: number[], sources: (string | null)[],
+ * @typedef {{name: string, advice: string, gpu: string, texts: string[], lines: number[], sources: (string | null)[],
  *   blocks: Block[], files: {steps: number[][], budget: number}[], orders: Order[]}} Code
  */
 
@@ -247,6 +247,7 @@ function openFunction() {
     return row;
   });
   element("figures").replaceChildren(...rows);
+  element("advice").textContent = code.advice;
   element("sheet").style.height = `${code.orders[0].insts.length * ROW_HEIGHT}px`;
   zoomOut();
   const row = code.orders[0].peaks[file]?.row ?? 0;
