@@ -195,6 +195,7 @@ impl Row<'_> {
             _ if self.starts("S_AND_SAVEEXEC S_ANDN1_SAVEEXEC V_CMPX V_CMPSX") => Role::Narrows,
             _ if self.starts("S_ANDN2_B") => Role::NarrowsFirstInput,
             _ if self.starts("S_AND_B") => Role::NarrowsEitherInput,
+            _ if self.starts("S_OR_B S_OR_SAVEEXEC") => Role::Restores,
             _ => Role::Plain,
         }
     }

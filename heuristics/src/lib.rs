@@ -9,8 +9,9 @@ mod step;
 use std::fmt::Debug;
 
 pub use builtin::{Combined, LatencyFirst, PressureFirst, SourceOrder};
-pub use step::{Budget, Direction, Step};
+pub use step::{Direction, Step};
 use wavesched_ir::Node;
+pub use wavesched_pressure::Budget;
 
 /// Ranks the instructions that could be placed next.
 pub trait Heuristic: Send + Sync {

@@ -1,7 +1,7 @@
 //! A partly filled region, as a heuristic sees it.
 
 use wavesched_ir::{Dag, Dependence, Function, Liveness, Machine, Node, Region, Unit};
-use wavesched_pressure::{DownwardTracker, Pressure, RegionPressure, UpwardTracker};
+use wavesched_pressure::{Budget, DownwardTracker, Pressure, RegionPressure, UpwardTracker};
 
 /// The end from which a region is filled.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -10,27 +10,6 @@ pub enum Direction {
     TopDown,
     /// The last instruction is chosen first.
     BottomUp,
-}
-
-/// The registers that a region should stay within.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub struct Budget {
-    /// Scalar registers.
-    pub sgprs: u32,
-    /// Registers of the vector file.
-    pub vgprs: u32,
-}
-
-impl Budget {
-    /// The most registers with which `machine` runs `waves` waves without spilling.
-    pub fn for_waves(machine: &Machine, waves: u32) -> Self {
-        let (scalar, vector) = (&machine.scalar, &machine.vector);
-        let vectors = vector.allocatable + if machine.unified { machine.accumulators } else { 0 };
-        Self {
-            sgprs: scalar.step_at(waves).saturating_sub(scalar.overhead).min(scalar.allocatable),
-            vgprs: vector.step_at(waves).saturating_sub(vector.overhead).min(vectors),
-        }
-    }
 }
 
 #[derive(Debug)]

@@ -1,4 +1,4 @@
-//! Typed indices.
+//! Typed indices, which key the maps of `cranelift-entity`.
 
 macro_rules! id {
     ($(#[$doc:meta])* $name:ident, $prefix:literal) => {
@@ -17,6 +17,18 @@ macro_rules! id {
             #[inline]
             pub const fn index(self) -> usize {
                 self.0 as usize
+            }
+        }
+
+        impl cranelift_entity::EntityRef for $name {
+            #[inline]
+            fn new(index: usize) -> Self {
+                Self::new(index)
+            }
+
+            #[inline]
+            fn index(self) -> usize {
+                self.index()
             }
         }
 

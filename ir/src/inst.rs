@@ -46,6 +46,13 @@ bitflags::bitflags! {
         /// It may issue together with another that has this flag, if their inputs' numbers differ
         /// modulo four and their results' modulo two.
         const PAIRS = 1 << 18;
+        /// Its result keeps the execution mask for a later [`RESTORES_MASK`](Self::RESTORES_MASK).
+        const SAVES_MASK = 1 << 19;
+        /// It switches on the threads that its one virtual input names, and no others. Goes with
+        /// `WIDENS_MASK`.
+        const RESTORES_MASK = 1 << 20;
+        /// A later pass may run it for more threads than the mask now shows.
+        const WHOLE_WAVE = 1 << 21;
         /// It keeps its order with others that have this flag, as the members of a pipeline do.
         const SEQUENCED = 1 << 24;
     }

@@ -1,5 +1,6 @@
 //! Register pressure and its trackers for wavesched.
 
+mod budget;
 mod downward;
 mod live;
 mod pressure;
@@ -10,6 +11,7 @@ mod target;
 mod upward;
 mod validate;
 
+pub use budget::Budget;
 pub use downward::DownwardTracker;
 pub use live::LiveLanes;
 pub use pressure::Pressure;

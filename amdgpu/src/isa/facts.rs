@@ -76,6 +76,8 @@ pub enum Role {
     NarrowsFirstInput,
     /// As `Narrows`, provided that the mask is either input.
     NarrowsEitherInput,
+    /// Where it writes the execution mask and reads it too, it adds the threads of its other input.
+    Restores,
 }
 
 /// Where a plain load or store has its address: in the operands before `offset`, but for `data`.

@@ -98,7 +98,11 @@ impl Gpu {
             Role::WaitMemory => desc.timing = wait_for(Queues::MEMORY),
             Role::WaitLocal => desc.timing = wait_for(Queues::LOCAL),
             Role::WaitScalar => desc.timing = wait_for(Queues::SCALAR),
-            Role::Plain | Role::Narrows | Role::NarrowsFirstInput | Role::NarrowsEitherInput => {}
+            Role::Plain
+            | Role::Narrows
+            | Role::NarrowsFirstInput
+            | Role::NarrowsEitherInput
+            | Role::Restores => {}
         }
     }
 }

@@ -136,7 +136,10 @@ impl Lowering {
         if self.whole_wave || self.hidden_mode {
             let is_mode = |operand: &PhysOperand| operand.first == PhysReg::MODE.first;
             for inst in (0..function.inst_count()).map(Inst::new) {
-                if (self.whole_wave && function.is(inst, InstFlags::MASKED))
+                if self.whole_wave && function.is(inst, InstFlags::MASKED) {
+                    function.add_flags(inst, InstFlags::WHOLE_WAVE);
+                }
+                if function.is(inst, InstFlags::WHOLE_WAVE)
                     || (self.hidden_mode && function.phys_operands(inst).iter().any(is_mode))
                 {
                     function.remove_flags(inst, InstFlags::PURE);
@@ -256,12 +259,8 @@ impl Lowering {
         if results != 1 {
             inst -= InstFlags::PURE;
         }
-        if inst.contains(InstFlags::WIDENS_MASK) && only_narrows(facts.role, args) {
-            inst = (inst - InstFlags::WIDENS_MASK) | InstFlags::NARROWS_MASK;
-        }
-        // The copy that saves the mask before a branch claims to write it only so that it stays put.
-        if facts.role == Role::Copy && matches!(args.first(), Some(Arg::Virtual(..))) {
-            inst -= InstFlags::WIDENS_MASK;
+        if inst.contains(InstFlags::WIDENS_MASK) {
+            inst = (inst - InstFlags::WIDENS_MASK) | mask_change(facts.role, args);
         }
         inst
     }
@@ -339,13 +338,21 @@ impl Lowering {
     }
 }
 
-fn only_narrows(role: Role, args: &[Arg]) -> bool {
+/// What an instruction that writes the execution mask does to it.
+fn mask_change(role: Role, args: &[Arg]) -> InstFlags {
     let is_mask = |index| matches!(args.get(index), Some(Arg::Physical(reg, _)) if reg.is_exec());
+    let is_virtual = |index| matches!(args.get(index), Some(Arg::Virtual(..)));
+    let restores = InstFlags::WIDENS_MASK | InstFlags::RESTORES_MASK;
     match role {
-        Role::Narrows => true,
-        Role::NarrowsFirstInput => is_mask(1),
-        Role::NarrowsEitherInput => is_mask(1) || is_mask(2),
-        _ => false,
+        Role::Narrows => InstFlags::NARROWS_MASK,
+        Role::NarrowsFirstInput if is_mask(1) => InstFlags::NARROWS_MASK,
+        Role::NarrowsEitherInput if is_mask(1) || is_mask(2) => InstFlags::NARROWS_MASK,
+        // The copy that saves the mask before a branch claims to write it only so that it stays put.
+        Role::Copy if is_virtual(0) && is_mask(1) => InstFlags::SAVES_MASK,
+        Role::Copy if is_virtual(0) => InstFlags::empty(),
+        Role::Restores if is_mask(0) && is_mask(1) && is_virtual(2) => restores,
+        Role::Restores if is_virtual(0) && is_virtual(1) => restores | InstFlags::SAVES_MASK,
+        _ => InstFlags::WIDENS_MASK,
     }
 }
 

@@ -2,11 +2,11 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-use wavesched_ir::{Block, Function, Inst, OperandFlags, Reg};
+use wavesched_ir::{Block, Editor, Function, Inst, OperandFlags, Reg};
 
 use super::{RematPlan, Rematerializer};
 
-pub(super) fn apply(remat: &Rematerializer<'_>, plan: &RematPlan, function: &mut Function) {
+pub(super) fn apply(remat: &Rematerializer<'_>, plan: &RematPlan, function: &mut Editor<'_>) {
     let Rematerializer { function: original, layout, facts, .. } = remat;
     let inst_at = |position: u32| layout.insts[position as usize];
     let mut before: FxHashMap<Inst, Vec<Inst>> = FxHashMap::default();
@@ -16,21 +16,20 @@ pub(super) fn apply(remat: &Rematerializer<'_>, plan: &RematPlan, function: &mut
     for choice in &plan.choices {
         for &(first, last) in &choice.groups {
             let names: SmallVec<[(Reg, Reg); 4]> =
-                choice.chain.iter().map(|&reg| (reg, function.copy_reg(reg))).collect();
+                choice.chain.iter().map(|&reg| (reg, function.clone_reg(reg))).collect();
             for &write in choice.chain.iter().flat_map(|&reg| facts.writes(reg)) {
-                let copy = function.copy_inst(inst_at(write));
-                names.iter().for_each(|&name| rename(function, copy, name));
+                let copy = function.clone_inst(inst_at(write));
+                names.iter().for_each(|&(old, new)| function.rename(copy, old, new));
                 let is_first = choice.chain.iter().any(|&reg| facts.writes(reg)[0] == write);
-                for operand in function.operands_mut(copy) {
+                function.change_operands(copy, |operand| {
                     operand.flags -= OperandFlags::KILLED | OperandFlags::DEAD;
                     if operand.flags.contains(OperandFlags::DEF | OperandFlags::PARTIAL) {
                         operand.flags.set(OperandFlags::UNDEF, is_first);
                     }
+                });
+                for index in 0..function.phys_operands(copy).len() {
+                    function.remove_phys_flags(copy, index, OperandFlags::KILLED);
                 }
-                function
-                    .phys_operands_mut(copy)
-                    .iter_mut()
-                    .for_each(|phys| phys.flags -= OperandFlags::KILLED);
                 before.entry(inst_at(first)).or_default().push(copy);
             }
             let name = names[names.len() - 1];
@@ -41,7 +40,7 @@ pub(super) fn apply(remat: &Rematerializer<'_>, plan: &RematPlan, function: &mut
             blocks.push(facts.place(first).block);
         }
     }
-    renames.into_iter().for_each(|(inst, name)| rename(function, inst, name));
+    renames.into_iter().for_each(|(inst, (old, new))| function.rename(inst, old, new));
 
     let copies = before.values().flatten();
     let inputs: FxHashSet<Reg> = copies
@@ -54,29 +53,17 @@ pub(super) fn apply(remat: &Rematerializer<'_>, plan: &RematPlan, function: &mut
         .filter(|reg| reg.index() < original.reg_count())
         .flat_map(|&reg| facts.reads(reg))
     {
-        function
-            .operands_mut(inst_at(read))
-            .iter_mut()
-            .for_each(|operand| operand.flags -= OperandFlags::KILLED);
+        function.change_operands(inst_at(read), |operand| operand.flags -= OperandFlags::KILLED);
     }
     let dropped = unread(remat, plan, function, layout.insts.iter().chain(copies).copied());
     blocks.extend(dropped.values());
     blocks.sort_unstable();
     blocks.dedup();
     for block in blocks {
-        let old = std::mem::take(function.insts_mut(block));
-        let with_copies = old
-            .into_iter()
-            .flat_map(|inst| before.remove(&inst).into_iter().flatten().chain([inst]));
-        *function.insts_mut(block) =
-            with_copies.filter(|inst| !dropped.contains_key(inst)).collect();
-    }
-}
-
-/// An `undef` operand is renamed too: an indexed read names the start of its tuple with one.
-fn rename(function: &mut Function, inst: Inst, (old, new): (Reg, Reg)) {
-    for operand in function.operands_mut(inst).iter_mut().filter(|operand| operand.reg == old) {
-        operand.reg = new;
+        let old = function.insts(block).iter();
+        let with_copies =
+            old.flat_map(|&inst| before.remove(&inst).into_iter().flatten().chain([inst]));
+        function.arrange(block, with_copies.filter(|inst| !dropped.contains_key(inst)).collect());
     }
 }
 

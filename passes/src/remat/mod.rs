@@ -8,9 +8,11 @@ mod choose;
 mod facts;
 
 use smallvec::SmallVec;
-use wavesched_ir::{ControlFlow, Dwords, Function, Layout, Liveness, Reg};
-use wavesched_pressure::{LiveRanges, PressureTarget};
+use tracing::debug;
+use wavesched_ir::{ControlFlow, Dwords, Editor, Function, Layout, Liveness, Reg};
+use wavesched_pressure::{LiveRanges, Pressure, PressureTarget};
 
+use crate::{Basis, FunctionView, Proposal, Target, Transform};
 use facts::Facts;
 
 /// One value to recompute.
@@ -69,8 +71,52 @@ impl<'a> Rematerializer<'a> {
         choose::plan(self, target, tolerance)
     }
 
-    /// Carries out `plan` in `function`, which is in the order of the layout.
-    pub fn apply(&self, plan: &RematPlan, function: &mut Function) {
-        apply::apply(self, plan, function);
+    /// Writes `plan` into `editor`, whose function is in the order of the layout.
+    pub fn apply(&self, plan: &RematPlan, editor: &mut Editor<'_>) {
+        apply::apply(self, plan, editor);
+    }
+}
+
+/// Recomputes cheap values where that promises to end spills or to gain a wave.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Recompute;
+
+impl Transform for Recompute {
+    fn name(&self) -> &str {
+        "recompute"
+    }
+
+    fn basis(&self) -> Basis {
+        Basis::LeastPressure
+    }
+
+    fn propose(&self, view: &FunctionView<'_>, editor: &mut Editor<'_>) -> Option<Proposal> {
+        let (machine, slack) = (view.function.machine(), view.slack);
+        let remat = Rematerializer::new(view.function, view.liveness, view.flow, view.layout);
+        let mut best = None;
+        for &Target { waves, budget, spills_otherwise } in view.targets {
+            // Accumulators can take a little of what the first bank cannot, but each use then costs a move.
+            let vectors = budget.vgprs.min(machine.vector.allocatable + machine.vector.budget / 8);
+            let target = PressureTarget::from_limits(
+                machine,
+                Pressure::default(),
+                budget.sgprs,
+                vectors.saturating_sub(slack),
+            );
+            let plan = remat.plan(target, if spills_otherwise { u32::MAX } else { slack });
+            let (values, excess, cycles) = (plan.values(), plan.excess, plan.cycles);
+            debug!(waves, values, excess, cycles, "rematerialisation plan");
+            let (reaches, gain) = (excess <= slack as i32, (view.gain)(waves, cycles));
+            let to_beat = best.as_ref().map_or(0.0, |&(_, _, gain)| gain);
+            if values > 0 && (reaches || spills_otherwise) && gain > to_beat {
+                best = Some((plan, waves, gain));
+            }
+            if !reaches {
+                break;
+            }
+        }
+        let (plan, waves, _) = best?;
+        remat.apply(&plan, editor);
+        Some(Proposal { waves, values: plan.values() })
     }
 }

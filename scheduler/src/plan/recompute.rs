@@ -104,8 +104,9 @@ impl Planner<'_> {
             }
         }
         let (plan, waves, _) = best?;
-        let mut edited = finish::commit(stage, &lean);
-        remat.apply(&plan, &mut edited);
-        Some((edited, plan.values(), waves))
+        let edited = finish::commit(stage, &lean);
+        let mut editor = wavesched_ir::Editor::new(&edited);
+        remat.apply(&plan, &mut editor);
+        Some((editor.finish().0, plan.values(), waves))
     }
 }

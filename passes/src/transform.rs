@@ -1,0 +1,74 @@
+//! The interface of everything that changes more than the order within regions.
+
+use wavesched_ir::{ControlFlow, Editor, Function, Layout, Liveness};
+use wavesched_pressure::Budget;
+
+/// Proposes edits to a function. The edited function is then ordered and forecast like the input,
+/// and wins only if it scores better. The checker sees the winner, so no transform can make wrong code.
+pub trait Transform: Send + Sync {
+    /// The name in results and logs.
+    fn name(&self) -> &str;
+
+    /// The order in which it wants to see the function.
+    fn basis(&self) -> Basis {
+        Basis::Leader
+    }
+
+    /// Writes its edits into `editor`, unless it has nothing to propose.
+    fn propose(&self, view: &FunctionView<'_>, editor: &mut Editor<'_>) -> Option<Proposal>;
+}
+
+/// What a [`Transform`] starts from.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Basis {
+    /// The order of least pressure, and only where registers cost a wave or spill.
+    LeastPressure,
+    /// The best schedule so far.
+    Leader,
+}
+
+/// What a [`Transform`] says of its edits.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Proposal {
+    /// The wave count that they aim at: that of one of the view's targets.
+    pub waves: u32,
+    /// The number of values that they concern, for reports.
+    pub values: usize,
+}
+
+/// A wave count, and the registers that it allows.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Target {
+    /// Waves on each SIMD.
+    pub waves: u32,
+    /// The registers to stay within.
+    pub budget: Budget,
+    /// Whether missing it means spills, and not just fewer waves.
+    pub spills_otherwise: bool,
+}
+
+/// A function with its analyses, as a [`Transform`] sees it.
+#[derive(Clone, Copy)]
+pub struct FunctionView<'a> {
+    /// The function, in the order of the transform's [`Basis`].
+    pub function: &'a Function,
+    /// Its liveness.
+    pub liveness: &'a Liveness,
+    /// Its dominators and loops.
+    pub flow: &'a ControlFlow,
+    /// Its instructions end to end.
+    pub layout: &'a Layout,
+    /// The wave counts worth aiming at, the fewest first. There is at least one.
+    pub targets: &'a [Target],
+    /// The registers to leave free below a budget, for gaps between tuples and loads in flight.
+    pub slack: u32,
+    /// What the score would gain on the leader's, roughly as a share of the time, at this many
+    /// waves, without spills, and with this many more weighted cycles of issue.
+    pub gain: &'a dyn Fn(u32, f64) -> f64,
+}
+
+impl std::fmt::Debug for FunctionView<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("FunctionView").field("targets", &self.targets).finish_non_exhaustive()
+    }
+}
