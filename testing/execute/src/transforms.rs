@@ -1,0 +1,34 @@
+//! Which transforms changed which kernels. One that hardly ever fires is hardly tested.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+/// The transforms that must fire, by the names in their `transform applied` events.
+pub const REQUIRED: &[&str] = &["recompute"];
+
+/// Each must change at least this part of the kernels.
+pub const LEAST_SHARE: f64 = 0.1;
+
+/// A run of fewer kernels says too little about shares.
+pub const LEAST_KERNELS: usize = 100;
+
+/// For each transform, the functions that it changed.
+pub type Changed = BTreeMap<String, BTreeSet<String>>;
+
+/// Reads what `schedule-region -v` printed. A callee counts as its kernel.
+pub fn read_log(log: &str) -> Changed {
+    let mut changed = Changed::new();
+    for line in log.lines().filter(|line| line.contains("transform applied:")) {
+        let field = |start: &str| line.split_once(start)?.1.split(['"', '.']).next();
+        if let (Some(transform), Some(kernel)) = (field("transform=\""), field("function=\"")) {
+            changed.entry(transform.into()).or_default().insert(kernel.into());
+        }
+    }
+    changed
+}
+
+/// The required transforms that changed too few of so many kernels.
+pub fn too_rare(changed: &Changed, kernels: usize) -> Vec<&'static str> {
+    let share = |name: &str| changed.get(name).map_or(0, BTreeSet::len) as f64 / kernels as f64;
+    let is_rare = |name: &&str| kernels >= LEAST_KERNELS && share(name) < LEAST_SHARE;
+    REQUIRED.iter().copied().filter(is_rare).collect()
+}
