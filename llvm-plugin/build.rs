@@ -5,7 +5,7 @@ use std::process::Command;
 use std::time::SystemTime;
 use std::{env, fs};
 
-const SOURCES: [&str; 4] = ["plugin", "translate", "apply", "intervals"];
+const SOURCES: [&str; 5] = ["plugin", "translate", "values", "apply", "intervals"];
 const NO_LLVM: &str = "the plug-in needs LLVM 22's headers: install Debian's llvm-22-dev, \
                        or set LLVM_CONFIG to the llvm-config of another LLVM 22";
 

@@ -185,3 +185,25 @@ fn lds_at_launch_caps_the_waves() {
     assert!(unknown.contains("waves 8 -> 8") && unknown.contains("unknown size"), "{unknown}");
     assert!(known.contains("waves 2 -> 2") && !known.contains("unknown size"), "{known}");
 }
+
+#[test]
+#[ignore = "needs llc-22 and llvm-22-dev"]
+fn pointers_let_loads_pass_stores_as_in_the_text_route() {
+    let row = |n| {
+        format!(
+            "%i{n} = add nuw i32 %id, {n}00000\n%w{n} = zext i32 %i{n} to i64\n\
+             %p{n} = getelementptr {{ i8, float }}, ptr addrspace(1) %image, i64 %w{n}, i32 1\n\
+             %x{n} = load float, ptr addrspace(1) %p{n}\n%y{n} = fmul float %x{n}, %x{n}\n\
+             store float %y{n}, ptr addrspace(1) %p{n}\n"
+        )
+    };
+    let ir = format!(
+        "target triple = \"amdgcn-amd-amdhsa\"\n\
+         define void @rows(ptr addrspace(1) %image, i32 %id) {{\n{}ret void\n}}",
+        (1..5).map(row).collect::<String>()
+    );
+    let input = saved("rows.ll", &ir);
+    compare_routes(&input, "gfx942").unwrap();
+    let code = run(&mut llc_with_plugin(&input, "gfx942")).unwrap().out;
+    assert!(code.rfind("global_load").unwrap() < code.find("global_store").unwrap(), "{code}");
+}

@@ -182,6 +182,7 @@ impl Row<'_> {
             "IGLP_OPT" => Role::Iglp,
             "ATOMIC_FENCE" => Role::Fence,
             "S_BARRIER" => Role::Barrier,
+            "S_BARRIER_SIGNAL_IMM" | "S_BARRIER_WAIT" | "WAVE_BARRIER" => Role::Rendezvous,
             "S_NOP" => Role::Nop,
             "S_WAITCNT" => Role::WaitCounts,
             "S_WAIT_LOADCNT" | "S_WAIT_SAMPLECNT" => Role::WaitMemory,

@@ -28,6 +28,7 @@ mod target;
 
 pub use isa::{Class, Opcode, PhysReg, SubReg};
 pub use lower::{
-    Arg, Instruction, Lowering, MemoryOperand, Objects, Pointer, Scopes, asm_statements,
+    Arg, Definition, Index, Instruction, Lowering, MemoryOperand, Objects, Origin, Pointer,
+    Pointers, Scopes, asm_statements,
 };
 pub use target::{AttributeError, Convention, Gpu, Kernel, TargetError};

@@ -6,8 +6,8 @@ use smallvec::SmallVec;
 
 use crate::function::BlockData;
 use crate::{
-    Access, Block, Function, Hint, Inst, InstDesc, InstFlags, Kinds, Lanes, Machine, Operand,
-    OperandFlags, PhysOperand, Reg, RegClass, Timing,
+    Access, Block, Fence, Function, Hint, Inst, InstDesc, InstFlags, Kinds, Lanes, Machine,
+    Operand, OperandFlags, PhysOperand, Reg, RegClass, Timing,
 };
 
 /// The most instructions in one function.
@@ -124,6 +124,9 @@ impl FunctionBuilder {
         }
         for inst in (0..function.inst_count()).map(Inst::new) {
             settle_operands(&mut function, inst)?;
+            if function.fence(inst).is_some() {
+                function.add_flags(inst, InstFlags::BARRIER);
+            }
             if function.is(inst, InstFlags::PURE) && has_effects(&function, inst) {
                 function.remove_flags(inst, InstFlags::PURE);
             }
@@ -288,6 +291,12 @@ impl InstBuilder<'_> {
     /// It writes memory at an unknown address.
     pub fn stores(self) -> Self {
         self.access(Access { stores: true, ..Access::default() })
+    }
+
+    /// It is a barrier that only orders this memory.
+    pub fn fence(mut self, fence: Fence) -> Self {
+        self.desc.fence = Some(fence);
+        self
     }
 
     /// It carries this wish.

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::{
-    Access, Block, Hint, Inst, InstDesc, InstFlags, Kinds, Machine, Operand, PhysOperand, Reg,
-    RegClass, Timing,
+    Access, Block, Fence, Hint, Inst, InstDesc, InstFlags, Kinds, Machine, Operand, PhysOperand,
+    Reg, RegClass, Timing,
 };
 
 const NONE: u32 = u32::MAX;
@@ -22,6 +22,7 @@ struct InstData {
     operands: (u32, u32),
     phys: (u32, u32),
     access: u32,
+    fence: u32,
     hint: u32,
 }
 
@@ -46,6 +47,7 @@ pub struct Function {
     pub(crate) operands: Vec<Operand>,
     pub(crate) phys: Vec<PhysOperand>,
     accesses: Vec<Access>,
+    fences: Vec<Fence>,
     hints: Vec<Hint>,
     pub(crate) blocks: Vec<BlockData>,
 }
@@ -60,6 +62,7 @@ impl Function {
             operands: Vec::new(),
             phys: Vec::new(),
             accesses: Vec::new(),
+            fences: Vec::new(),
             hints: Vec::new(),
             blocks: Vec::new(),
         }
@@ -75,6 +78,7 @@ impl Function {
             operands,
             phys,
             accesses,
+            fences,
             hints,
             blocks,
         } = self;
@@ -85,6 +89,7 @@ impl Function {
         operands.clear();
         phys.clear();
         accesses.clear();
+        fences.clear();
         hints.clear();
         blocks.clear();
     }
@@ -208,6 +213,17 @@ impl Function {
         self.accesses.get(self.insts[inst.index()].access as usize)
     }
 
+    /// Every access, for a front end that learns better from later code.
+    pub fn accesses_mut(&mut self) -> &mut [Access] {
+        &mut self.accesses
+    }
+
+    /// What `inst` orders, if it is a barrier that does nothing else.
+    #[inline]
+    pub fn fence(&self, inst: Inst) -> Option<Fence> {
+        self.fences.get(self.insts[inst.index()].fence as usize).copied()
+    }
+
     /// The wish that `inst` carries.
     #[inline]
     pub fn hint(&self, inst: Inst) -> Option<Hint> {
@@ -298,6 +314,7 @@ impl Function {
             operands: append(&mut self.operands, operands),
             phys: append(&mut self.phys, phys),
             access: desc.access.map_or(NONE, |access| append(&mut self.accesses, &[access]).0),
+            fence: desc.fence.map_or(NONE, |fence| append(&mut self.fences, &[fence]).0),
             hint: desc.hint.map_or(NONE, |hint| append(&mut self.hints, &[hint]).0),
         });
         inst

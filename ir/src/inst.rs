@@ -1,6 +1,6 @@
 //! What the scheduler knows of an instruction besides its operands.
 
-use crate::{Access, Timing};
+use crate::{Access, Fence, Timing};
 
 bitflags::bitflags! {
     /// Facts that limit where an instruction may go.
@@ -117,6 +117,8 @@ pub struct InstDesc {
     pub timing: Timing,
     /// The memory that it reaches, unless it is a barrier.
     pub access: Option<Access>,
+    /// For a barrier that only orders memory, which. The builder makes it a barrier.
+    pub fence: Option<Fence>,
     /// The wish that it carries.
     pub hint: Option<Hint>,
     /// The front end's own number for it, such as an opcode.

@@ -32,7 +32,7 @@ pub use lanes::Lanes;
 pub use layout::{Dwords, Layout};
 pub use liveness::{Around, LiveSet, Liveness};
 pub use machine::{Limiter, Machine, RegisterFile, WaveLimits};
-pub use memory::{Access, Domains, Span};
+pub use memory::{Access, Allocations, Domains, Fence, Span, Writers};
 pub use operand::{Bank, Operand, OperandFlags, PhysOperand, RegClass};
 pub use region::Region;
 pub use timing::{Queues, Timing, Unit};

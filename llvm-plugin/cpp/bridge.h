@@ -44,6 +44,8 @@ enum class OperandKind : uint8_t {
   Clobbers,
   /// An index into `templates`.
   Assembly,
+  /// One tag of a fence's `mmra`: an index into `templates`, and the text after it.
+  FenceTag,
   /// Nothing.
   Other,
 };
@@ -54,6 +56,21 @@ enum class PointerKind : uint8_t {
   Value,
   Constant,
   Pseudo,
+};
+
+/// How the IR defines a value: the variants of `Definition`.
+enum class ValueKind : uint8_t {
+  Opaque,
+  Argument,
+  Global,
+  Alloca,
+  Loaded,
+  /// Its pointer is its first input.
+  Element,
+  Within,
+  Linear,
+  ZeroExtend,
+  SignExtend,
 };
 
 /// What a message is.
@@ -104,7 +121,7 @@ struct Operand {
 
 struct Memory {
   int64_t offset;
-  /// Equal numbers mean the same IR value.
+  /// An index into `values`.
   uint32_t value;
   /// In bytes, or `NONE`.
   uint32_t size;
@@ -119,6 +136,28 @@ struct Memory {
   bool ordered;
   bool invariant;
   bool dereferenceable;
+};
+
+/// An IR value that a pointer is made from. Its inputs start where those before it end.
+struct Value {
+  /// The bytes of an element, or the addend of a linear value.
+  int64_t constant;
+  uint32_t inputs_end;
+  ValueKind kind;
+  bool noalias;
+  /// A `readonly` argument or a `constant` global.
+  bool readonly;
+  bool captured;
+  bool defined;
+  bool nuw;
+  bool nsw;
+};
+
+struct ValueInput {
+  int64_t scale;
+  /// An index into `values`.
+  uint32_t value;
+  uint32_t bits;
 };
 
 /// A whole machine function.
@@ -149,6 +188,8 @@ struct Input {
   Slice<Statement> statements;
   Slice<Operand> operands;
   Slice<Memory> memory;
+  Slice<Value> values;
+  Slice<ValueInput> value_inputs;
 };
 
 /// An operand that gets another register or other `UNDEF`, `DEAD` and `KILLED` flags.

@@ -8,6 +8,7 @@
 #include "llvm/CodeGen/TargetSubtargetInfo.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/Function.h"
+#include "llvm/IR/MemoryModelRelaxationAnnotations.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Target/TargetMachine.h"
 
@@ -44,6 +45,7 @@ Translation::Translation(MachineFunction &MF, std::vector<bridge::Attribute> Opt
     for (const MachineBasicBlock *Next : MBB.successors())
       Edges.push_back({BlockNumbers[MBB.getNumber()], BlockNumbers[Next->getNumber()]});
   }
+  Values.define(MF.getDataLayout());
 }
 
 void Translation::addSettings() {
@@ -61,6 +63,11 @@ void Translation::addSettings() {
 void Translation::addStatement(const MachineInstr &MI) {
   for (const MachineOperand &MO : MI.operands())
     Operands.push_back(operand(MO));
+  if (MDNode *Tags = MI.getMMRAMetadata(); Tags && !MI.isBundled())
+    for (const auto &[Prefix, Suffix] : MMRAMetadata(Tags)) {
+      Operands.push_back({static_cast<int64_t>(Templates.size()), OperandKind::FenceTag, 0, 0});
+      Templates.insert(Templates.end(), {text(Prefix), text(Suffix)});
+    }
   for (const MachineMemOperand *MMO : MI.memoperands())
     Memory.push_back(memory(*MMO));
   Statements.push_back({Opcodes.index(MI.getOpcode(), [&] { return TII.getName(MI.getOpcode()); }),
@@ -119,7 +126,7 @@ bridge::Memory Translation::memory(const MachineMemOperand &MMO) {
   uint32_t Number = 0;
   if (const Value *Base = MMO.getValue(); Base && !isa<UndefValue>(Base)) {
     Pointer = PointerKind::Value;
-    Number = Values.try_emplace(Base, Values.size()).first->second;
+    Number = Values.number(Base);
   } else if (const PseudoSourceValue *Pseudo = MMO.getPseudoValue()) {
     const bool Constant = Pseudo->isConstantPool() || Pseudo->isGOT() || Pseudo->isJumpTable();
     Pointer = Constant ? PointerKind::Constant : PointerKind::Pseudo;
@@ -200,6 +207,8 @@ bridge::Input Translation::input() const {
   In.statements = slice(Statements);
   In.operands = slice(Operands);
   In.memory = slice(Memory);
+  In.values = slice(Values.Definitions);
+  In.value_inputs = slice(Values.Inputs);
   return In;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bridge.h"
+#include "values.h"
 
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/DenseMap.h"
@@ -62,7 +63,7 @@ private:
   std::vector<bridge::Attribute> Attributes;
   std::string FunctionInfo;
   NameTable Opcodes, ClassNames, SubRegs, Physical;
-  llvm::DenseMap<const llvm::Value *, uint32_t> Values;
+  ValueTable Values;
   llvm::DenseMap<const llvm::MDNode *, uint32_t> ScopeListNumbers;
   std::deque<std::vector<size_t>> Scopes;
   std::vector<bridge::Slice<size_t>> ScopeLists;

@@ -56,6 +56,8 @@ pub enum OperandKind {
     Clobbers,
     /// An index into `templates`.
     Assembly,
+    /// One tag of a fence's `mmra`: an index into `templates`, and the text after it.
+    FenceTag,
     /// Nothing.
     Other,
 }
@@ -93,7 +95,7 @@ pub enum PointerKind {
 #[repr(C)]
 pub struct Memory {
     pub offset: i64,
-    /// Equal numbers mean the same IR value.
+    /// An index into `values`.
     pub value: u32,
     /// In bytes, or `NONE`.
     pub size: u32,
@@ -108,6 +110,47 @@ pub struct Memory {
     pub ordered: bool,
     pub invariant: bool,
     pub dereferenceable: bool,
+}
+
+/// How the IR defines a value: the variants of `Definition`.
+#[repr(u8)]
+#[allow(dead_code, reason = "the C++ side makes them")]
+pub enum ValueKind {
+    Opaque,
+    Argument,
+    Global,
+    Alloca,
+    Loaded,
+    /// Its pointer is its first input.
+    Element,
+    Within,
+    Linear,
+    ZeroExtend,
+    SignExtend,
+}
+
+/// An IR value that a pointer is made from. Its inputs start where those before it end.
+#[repr(C)]
+pub struct Value {
+    /// The bytes of an element, or the addend of a linear value.
+    pub constant: i64,
+    pub inputs_end: u32,
+    pub kind: ValueKind,
+    pub noalias: bool,
+    /// A `readonly` argument or a `constant` global.
+    pub readonly: bool,
+    pub captured: bool,
+    pub defined: bool,
+    pub nuw: bool,
+    pub nsw: bool,
+}
+
+#[repr(C)]
+pub struct ValueInput {
+    pub scale: i64,
+    /// An index into `values`.
+    pub value: u32,
+    pub bits: u32,
 }
 
 /// An instruction, or one member of a bundle. Its operands start where those before it end.
@@ -156,6 +199,8 @@ pub struct Input {
     pub statements: Slice<Statement>,
     pub operands: Slice<Operand>,
     pub memory: Slice<Memory>,
+    pub values: Slice<Value>,
+    pub value_inputs: Slice<ValueInput>,
 }
 
 /// An operand that gets another register or other `UNDEF`, `DEAD` and `KILLED` flags.

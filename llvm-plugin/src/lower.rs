@@ -1,14 +1,14 @@
 //! Hands the arrays of a machine function to the AMDGPU lowering.
 
 use wavesched::amdgpu::{
-    Arg, Class, Gpu, Instruction, Kernel, Lowering, MemoryOperand, Objects, Opcode, PhysReg,
-    Pointer, Scopes, SubReg, asm_statements,
+    Arg, Class, Definition, Gpu, Index, Instruction, Kernel, Lowering, MemoryOperand, Objects,
+    Opcode, Origin, PhysReg, Pointer, Pointers, Scopes, SubReg, asm_statements,
 };
 use wavesched::ir::{Block, Function, OperandFlags, Reg};
 
 use crate::Refusal;
 use crate::bridge::{
-    self, Input, Memory, NONE, Operand, OperandKind, PointerKind, Slice, Statement,
+    self, Input, Memory, NONE, Operand, OperandKind, PointerKind, Slice, Statement, ValueKind,
 };
 
 // Flags cross the bridge as they are.
@@ -62,6 +62,10 @@ impl Names {
             OperandKind::FrameIndex => Arg::FrameIndex(operand.value as i32),
             OperandKind::Clobbers => Arg::Clobbers,
             OperandKind::Assembly => Arg::Assembly(asm_statements(&input.templates[index])),
+            OperandKind::FenceTag => {
+                Arg::fence_tag(&input.templates[index], &input.templates[index + 1])
+                    .unwrap_or(Arg::Other)
+            }
             OperandKind::Other => Arg::Other,
         }
     }
@@ -72,7 +76,40 @@ fn known<T>(names: &[Slice<u8>], find: impl Fn(&[u8]) -> Option<T>) -> Result<Ve
     names.iter().map(|name| find(name).ok_or_else(|| unknown(name))).collect()
 }
 
-fn memory_operand(input: &Input, memory: &Memory, objects: &mut Objects<u32>) -> MemoryOperand {
+fn definition(input: &Input, number: u32) -> Definition {
+    let (before, value) = (&input.values[..number as usize], &input.values[number as usize]);
+    let start = before.last().map_or(0, |last| last.inputs_end);
+    let inputs = &input.value_inputs[start as usize..value.inputs_end as usize];
+    let bridge::Value { constant, noalias, readonly, captured, defined, nuw, nsw, .. } = *value;
+    let index =
+        |it: &bridge::ValueInput| Index { value: it.value, bits: it.bits, stride: it.scale };
+    match value.kind {
+        ValueKind::Opaque => Definition::Opaque,
+        ValueKind::Argument => Definition::Argument { noalias, readonly, captured },
+        ValueKind::Global => Definition::Global { defined, constant: readonly },
+        ValueKind::Alloca => Definition::Alloca,
+        ValueKind::Loaded => Definition::Loaded,
+        ValueKind::Element => Definition::Element {
+            pointer: inputs[0].value,
+            bytes: constant,
+            indices: inputs[1..].iter().map(index).collect(),
+        },
+        ValueKind::Within => Definition::Within(inputs.iter().map(|it| it.value).collect()),
+        ValueKind::Linear => {
+            let bridge::ValueInput { value, scale, .. } = inputs[0];
+            Definition::Linear { value, scale, addend: constant, nuw, nsw }
+        }
+        ValueKind::ZeroExtend => Definition::Extend { value: inputs[0].value, signed: false },
+        ValueKind::SignExtend => Definition::Extend { value: inputs[0].value, signed: true },
+    }
+}
+
+fn memory_operand(
+    input: &Input,
+    memory: &Memory,
+    objects: &mut Objects<u32>,
+    pointers: &mut Pointers,
+) -> MemoryOperand {
     let given = |number: u32| (number != NONE).then_some(number);
     let within = given(memory.alias_scope).filter(|_| matches!(memory.pointer, PointerKind::Value));
     let object = within.and_then(|within| {
@@ -99,6 +136,14 @@ fn memory_operand(input: &Input, memory: &Memory, objects: &mut Objects<u32>) ->
         },
         offset: memory.offset,
         object,
+        origin: match memory.pointer {
+            PointerKind::Value => {
+                pointers.origin(memory.value, memory.address_space, &mut |value| {
+                    definition(input, value)
+                })
+            }
+            _ => Origin::default(),
+        },
     }
 }
 
@@ -114,6 +159,7 @@ pub(crate) fn function(input: &Input, gpu: &Gpu, kernel: &Kernel) -> Result<Func
     }
 
     let (mut args, mut memory, mut objects) = (Vec::new(), Vec::new(), Objects::default());
+    let mut pointers = Pointers::default();
     let (mut next_statement, mut next) = (0, (0, 0));
     let ends =
         |statement: &Statement| (statement.operands_end as usize, statement.memory_end as usize);
@@ -134,7 +180,7 @@ pub(crate) fn function(input: &Input, gpu: &Gpu, kernel: &Kernel) -> Result<Func
             memory.extend(
                 input.memory[first.1..end.1]
                     .iter()
-                    .map(|operand| memory_operand(input, operand, &mut objects)),
+                    .map(|operand| memory_operand(input, operand, &mut objects, &mut pointers)),
             );
             let mut instruction = |member: &Statement| {
                 let start = std::mem::replace(&mut next, ends(member));

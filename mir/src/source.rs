@@ -6,7 +6,7 @@ use memchr::memmem;
 use rustc_hash::FxHashMap;
 
 use crate::syntax::cursor::{Span, line_end};
-use crate::syntax::ir_module::unescape;
+use crate::syntax::ir_module::{statements, unescape};
 
 /// Lines are counted ahead for every this many bytes.
 const PAGE: usize = 1024;
@@ -36,11 +36,14 @@ pub(crate) struct Source<'a> {
     lines_before_page: OnceLock<Vec<usize>>,
     /// The text of each numbered metadata node.
     metadata: OnceLock<FxHashMap<u32, Span>>,
+    /// What follows the `=` of each global and named type.
+    globals: OnceLock<FxHashMap<String, Span>>,
 }
 
 impl<'a> Source<'a> {
     pub fn new(text: &'a str, ir: &'a str) -> Self {
-        Self { text, ir, lines_before_page: OnceLock::new(), metadata: OnceLock::new() }
+        let (lines_before_page, metadata, globals) = Default::default();
+        Self { text, ir, lines_before_page, metadata, globals }
     }
 
     /// The line of byte `position`, from 1.
@@ -91,6 +94,18 @@ impl<'a> Source<'a> {
     fn file_name(&self, scope: &'a str) -> Option<&'a str> {
         let file = self.linked(scope, "file: ")?;
         Some(file.split_once("filename: \"")?.1.split_once('"')?.0)
+    }
+
+    /// The definition of `@global` or `%type`, if it stands before the first function.
+    pub fn global(&self, name: &str) -> Option<&'a str> {
+        let globals = self.globals.get_or_init(|| {
+            let functions = statements(self.ir, "define").next().unwrap_or_default();
+            let lines = self.ir[..self.ir.len() - functions.len()].lines().map(str::trim_ascii);
+            let named = lines.filter(|line| line.starts_with(['@', '%']));
+            let definitions = named.filter_map(|line| line.split_once(" = "));
+            definitions.map(|(name, text)| (name.into(), Span::locate(self.text, text))).collect()
+        });
+        Some(globals.get(name)?.of(self.text))
     }
 
     /// The text of the metadata node that `value` refers to, or is.

@@ -435,7 +435,7 @@ impl Grower {
         } else {
             (Kinds::MEMORY, Timing::memory(1, 80))
         };
-        let access = Some(Access { stores, domain, address, pointer, object });
+        let access = Some(Access { stores, domain, address, pointer, object, ..Access::default() });
         self.emit(
             InstDesc { flags: InstFlags::MASKED, kinds, timing, access, ..InstDesc::default() },
             operands,

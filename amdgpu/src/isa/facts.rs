@@ -65,6 +65,8 @@ pub enum Role {
     Iglp,
     Fence,
     Barrier,
+    /// Half of a split barrier, or one among the threads of a wave.
+    Rendezvous,
     Nop,
     WaitCounts,
     WaitMemory,

@@ -53,6 +53,7 @@ impl Gpu {
             kinds: hints::kinds(facts),
             timing: self.timing(facts),
             access: None,
+            fence: None,
             hint: None,
             tag: opcode.tag(),
         }
@@ -99,6 +100,7 @@ impl Gpu {
             Role::WaitLocal => desc.timing = wait_for(Queues::LOCAL),
             Role::WaitScalar => desc.timing = wait_for(Queues::SCALAR),
             Role::Plain
+            | Role::Rendezvous
             | Role::Narrows
             | Role::NarrowsFirstInput
             | Role::NarrowsEitherInput

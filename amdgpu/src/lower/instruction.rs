@@ -2,7 +2,7 @@
 
 use wavesched_ir::{OperandFlags, Reg};
 
-use crate::{Opcode, PhysReg, SubReg};
+use crate::{Opcode, Origin, PhysReg, SubReg};
 
 /// One machine instruction.
 #[derive(Clone, Copy, Debug)]
@@ -34,8 +34,21 @@ pub enum Arg {
     Clobbers,
     /// The template of inline assembly, by its [number of statements](crate::asm_statements).
     Assembly(u16),
+    /// After the last operand of a fence, an address space to which its `mmra` confines it.
+    FencedSpace(u32),
     /// Anything else, such as a block, a symbol or metadata.
     Other,
+}
+
+impl Arg {
+    /// What one tag of a fence's `mmra` says, if it names an address space.
+    pub fn fence_tag(prefix: &[u8], suffix: &[u8]) -> Option<Self> {
+        match (prefix, suffix) {
+            (b"amdgpu-synchronize-as" | b"amdgpu-as", b"global") => Some(Self::FencedSpace(1)),
+            (b"amdgpu-synchronize-as" | b"amdgpu-as", b"local") => Some(Self::FencedSpace(3)),
+            _ => None,
+        }
+    }
 }
 
 /// What is known of one access to memory.
@@ -59,9 +72,10 @@ pub struct MemoryOperand {
     pub pointer: Pointer,
     /// Bytes from `pointer` to the access.
     pub offset: i64,
-    /// The identified object (a global, an `alloca` or a `noalias` argument) that an IR pointer is
-    /// based on. Different numbers never overlap.
+    /// The object that its alias scopes put it in. Different numbers never overlap.
     pub object: Option<u32>,
+    /// What the IR tells of `pointer`.
+    pub origin: Origin,
 }
 
 /// The base of a memory operand.

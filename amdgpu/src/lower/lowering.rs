@@ -6,6 +6,7 @@ use wavesched_ir::{
     MAX_INSTRUCTIONS, Operand, OperandFlags, PhysOperand, Reg, Timing,
 };
 
+use super::fences::Fences;
 use super::memory::{self, Bases};
 use super::{Arg, Instruction};
 use crate::isa::facts::{Engine, OpcodeFacts, Role, Traits};
@@ -23,6 +24,11 @@ pub struct Lowering {
     builder: FunctionBuilder,
     classes: Vec<Class>,
     bases: Bases,
+    fences: Fences,
+    /// Whether every thread that shares a work-group with it runs this same function.
+    is_kernel: bool,
+    /// The instruction under way.
+    next: Inst,
     /// What each opcode met so far says alone.
     described: FxHashMap<Opcode, InstDesc>,
     /// Whether later passes will run parts of the function with more threads than `$exec` now shows.
@@ -53,6 +59,9 @@ impl Lowering {
             builder,
             classes: Vec::new(),
             bases: Bases::default(),
+            fences: Fences::default(),
+            is_kernel: kernel.convention == Convention::Kernel,
+            next: Inst::new(0),
             described: FxHashMap::default(),
             whole_wave: kernel.convention == Convention::PixelShader,
             hidden_mode: false,
@@ -84,6 +93,7 @@ impl Lowering {
 
     /// Starts the next block in layout order.
     pub fn block(&mut self) -> Block {
+        self.fences.start_block();
         self.builder.block()
     }
 
@@ -133,6 +143,9 @@ impl Lowering {
     /// The function, or the first thing that is wrong with it.
     pub fn finish(self) -> Result<Function, BuildError> {
         let mut function = self.builder.finish()?;
+        if self.is_kernel {
+            self.fences.mark_unshared_loads(&mut function);
+        }
         if self.whole_wave || self.hidden_mode {
             let is_mode = |operand: &PhysOperand| operand.first == PhysReg::MODE.first;
             for inst in (0..function.inst_count()).map(Inst::new) {
@@ -152,6 +165,7 @@ impl Lowering {
     #[inline]
     fn append(&mut self, desc: &InstDesc) -> Inst {
         let inst = self.builder.push(desc, &self.operands, &self.phys);
+        self.next = Inst::new(inst.index() + 1);
         self.operands.clear();
         self.phys.clear();
         inst
@@ -188,6 +202,9 @@ impl Lowering {
             self.lower_access(facts, inst, &mut desc);
         } else if !inst.memory.is_empty() {
             desc.flags -= InstFlags::PURE;
+        }
+        if desc.access.is_some() || desc.flags.contains(InstFlags::BARRIER) {
+            self.fences.visit(self.next, facts, inst.args, &mut desc);
         }
         if desc.flags.intersects(InstFlags::MAY_TRAP | InstFlags::BARRIER | InstFlags::BOUNDARY) {
             desc.flags -= InstFlags::PURE;
@@ -241,7 +258,7 @@ impl Lowering {
                 }
                 Arg::FrameIndex(_) => inst |= InstFlags::FRAME_INDEX,
                 Arg::Clobbers => inst |= InstFlags::BOUNDARY,
-                Arg::Immediate(_) | Arg::Assembly(_) | Arg::Other => {}
+                Arg::Immediate(_) | Arg::Assembly(_) | Arg::FencedSpace(_) | Arg::Other => {}
             }
         }
         for (mut missing, access) in [(unread, Flags::empty()), (unwritten, Flags::DEF)] {

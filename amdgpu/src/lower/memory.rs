@@ -1,7 +1,7 @@
 //! Which accesses may pass each other. A pair is freed only where that is safe and LLVM frees it too.
 
 use rustc_hash::FxHashMap;
-use wavesched_ir::{Access, Domains, Span};
+use wavesched_ir::{Access, Allocations, Domains, Span, Writers};
 
 use super::{Arg, Instruction, MemoryOperand, Pointer};
 use crate::isa::facts::{Engine, OpcodeFacts, Traits};
@@ -48,6 +48,46 @@ fn paths_are_apart(earlier: Path, later: Path) -> bool {
             | (Global, Scratch)
             | (Scratch, Global)
     )
+}
+
+bitflags::bitflags! {
+    /// The memories that threads share.
+    #[derive(Clone, Copy, PartialEq, Eq, Debug)]
+    pub(super) struct Memories: u8 {
+        const GLOBAL = 1;
+        const LOCAL = 1 << 1;
+    }
+}
+
+const fn memories(path: Path, space: Space) -> Memories {
+    match (path, space) {
+        (Path::Scratch, _) | (Path::Buffer | Path::Flat, Space::Private) => Memories::empty(),
+        (Path::Ds, _) | (Path::Flat, Space::Local) => Memories::LOCAL,
+        (Path::Buffer | Path::Smem | Path::Global | Path::Image, _)
+        | (Path::Flat, Space::Global) => Memories::GLOBAL,
+        (Path::Unknown | Path::Flat, _) => Memories::all(),
+    }
+}
+
+/// The shared memories that an opcode can reach.
+pub(super) fn memories_of(facts: &OpcodeFacts) -> Memories {
+    memories(path(facts), Space::Any)
+}
+
+/// A bit for each domain that may reach any of `wanted`.
+pub(super) fn domains_reaching(wanted: Memories) -> u64 {
+    const BY_MEMORIES: [u64; 4] = {
+        let (mut table, mut domain) = ([0; 4], 0);
+        while domain < PATHS.len() * SPACES.len() {
+            let reached = memories(PATHS[domain / SPACES.len()], SPACES[domain % SPACES.len()]);
+            table[1] |= (reached.contains(Memories::GLOBAL) as u64) << domain;
+            table[2] |= (reached.contains(Memories::LOCAL) as u64) << domain;
+            domain += 1;
+        }
+        table[3] = table[1] | table[2];
+        table
+    };
+    BY_MEMORIES[usize::from(wanted.bits())]
 }
 
 /// A domain for each pair of a path and a space.
@@ -106,6 +146,30 @@ fn pointer_span(memory: &[MemoryOperand]) -> Option<Span> {
     Some(Span { base, size: end.checked_sub(offset)?.try_into().ok()?, offset })
 }
 
+/// The bytes that the operands reach, by the sums that their pointers stand for. Between two
+/// pointers LLVM counts each access from its pointer on, whatever its offset, and so does this.
+fn parts(memory: &[MemoryOperand]) -> Option<[Span; 2]> {
+    let part = |operand: &MemoryOperand| {
+        let (base, offset) = operand.origin.sum?;
+        let size = operand.size?.checked_add(operand.offset.try_into().ok()?)?;
+        (size < 1 << 30).then_some(Span { base, size, offset })
+    };
+    match memory {
+        [only] => Some([part(only)?; 2]),
+        [first, second] => Some([part(first)?, part(second)?]),
+        _ => None,
+    }
+}
+
+/// Whether nothing writes what the operand reads while the function runs.
+fn is_immutable(operand: &MemoryOperand) -> bool {
+    let in_constant_space = matches!(operand.address_space, 4 | 6);
+    operand.invariant
+        || in_constant_space
+        || operand.origin.immutable
+        || operand.pointer == Pointer::Constant
+}
+
 /// Whether the instruction only reads memory that never changes.
 pub(super) fn is_constant(memory: &[MemoryOperand]) -> bool {
     let constant = |operand: &MemoryOperand| {
@@ -129,12 +193,19 @@ impl Bases {
         let object = |operand: &MemoryOperand| {
             operand.object.filter(|_| matches!(operand.pointer, Pointer::Value(_)))
         };
+        let stores = facts.traits.contains(Traits::STORES);
+        let allocations = inst.memory.iter().map(|operand| operand.origin.allocations.0);
+        let is_immutable = !stores && inst.memory.iter().all(is_immutable);
         Access {
-            stores: facts.traits.contains(Traits::STORES),
+            stores,
             domain: path(facts) as u8 * SPACES.len() as u8 + space as u8,
             address: self.address_span(facts, inst),
             pointer: pointer_span(inst.memory),
+            // Each thread of a load to LDS writes at a distance from the pointer that it names.
+            parts: parts(inst.memory).filter(|_| !facts.traits.contains(Traits::LDS_DMA)),
             object: common(inst.memory, object).flatten(),
+            allocations: Allocations(allocations.fold(0, |all, more| all | more)),
+            writers: if is_immutable { Writers::Nobody } else { Writers::Any },
         }
     }
 

@@ -1,14 +1,17 @@
 //! From AMDGPU instructions to the scheduler's target-neutral ones.
 
 mod describe;
+mod fences;
 mod hints;
 mod instruction;
 mod lowering;
 mod memory;
 mod objects;
+mod pointers;
 mod timing;
 
 pub use instruction::{Arg, Instruction, MemoryOperand, Pointer, asm_statements};
 pub use lowering::Lowering;
 pub(crate) use memory::domains;
 pub use objects::{Objects, Scopes};
+pub use pointers::{Definition, Index, Origin, Pointers};

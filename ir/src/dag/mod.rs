@@ -250,6 +250,12 @@ impl DagBuilder {
         self.registers.whole_up_to = dwords;
     }
 
+    /// Makes later graphs let a load pass the fences that [allow it](crate::Fence), and an
+    /// [immutable](crate::Access::is_immutable) one pass stores too. LLVM's graph has these edges.
+    pub fn let_loads_cross_fences(&mut self, cross: bool) {
+        self.memory.loads_cross = cross;
+    }
+
     /// The graph of `region`.
     pub fn build(&mut self, function: &Function, liveness: &Liveness, region: &Region) -> Dag {
         let mut insts = Vec::with_capacity(region.range.len());

@@ -34,7 +34,7 @@ const NO_FALL_THROUGH: [&str; 9] = [
 pub(super) fn read<'a>(
     source: &Arc<Source<'a>>,
     document: &Document<'a>,
-    target: Target,
+    target: Target<'a>,
 ) -> Result<MirFunction<'a>, Fault> {
     read_with_classes(source, document, target, Vec::new())
 }
@@ -43,7 +43,7 @@ pub(super) fn read<'a>(
 fn read_with_classes<'a>(
     source: &Arc<Source<'a>>,
     document: &Document<'a>,
-    target: Target,
+    target: Target<'a>,
     classes: Vec<Class>,
 ) -> Result<MirFunction<'a>, Fault> {
     let is_first_reading = classes.is_empty();
@@ -56,7 +56,14 @@ fn read_with_classes<'a>(
     let mut body = Body {
         text,
         wave32: target.gpu.wave_size() == 32,
-        instructions: Instructions::new(source, document.printed, lowering, registers, classes),
+        instructions: Instructions::new(
+            source,
+            target.ir,
+            document.printed,
+            lowering,
+            registers,
+            classes,
+        ),
         statement: Statement::default(),
         insts: Vec::with_capacity(expected),
         blocks: Vec::new(),

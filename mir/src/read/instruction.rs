@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use wavesched_amdgpu::{
-    Arg, Class, Instruction, Lowering, MemoryOperand, Objects, Opcode, PhysReg, Pointer, Scopes,
-    SubReg, asm_statements,
+    Arg, Class, Instruction, Lowering, MemoryOperand, Objects, Opcode, PhysReg, Pointer, Pointers,
+    Scopes, SubReg, asm_statements,
 };
 use wavesched_ir::{Inst, Reg};
 
@@ -14,6 +13,7 @@ use crate::error::{Cause, Fault};
 use crate::read::registers::{Registers, class_named};
 use crate::source::Source;
 use crate::syntax::cursor::{Cursor, Span};
+use crate::syntax::ir_values::{IrFunction, IrValues};
 use crate::syntax::statement::{Register, Statement, Token};
 use crate::syntax::{ir_module, memory};
 
@@ -42,7 +42,8 @@ pub(super) struct Instructions<'a> {
     pub unclassed: Vec<Reg>,
     /// Whether a result had a stand-in class when it was lowered, which depends on its bank.
     pub lowered_unclassed: bool,
-    values: FxHashMap<&'a [u8], u32>,
+    values: IrValues<'a>,
+    pointers: Pointers,
     source: Arc<Source<'a>>,
     /// Lists of scopes are references such as `!7`.
     objects: Objects<&'a str>,
@@ -55,6 +56,7 @@ pub(super) struct Instructions<'a> {
 impl<'a> Instructions<'a> {
     pub fn new(
         source: &Arc<Source<'a>>,
+        ir: IrFunction<'a>,
         printed: bool,
         lowering: Lowering,
         registers: Registers<'a>,
@@ -69,7 +71,8 @@ impl<'a> Instructions<'a> {
             classes,
             unclassed: Vec::new(),
             lowered_unclassed: false,
-            values: FxHashMap::default(),
+            values: IrValues::new(ir),
+            pointers: Pointers::default(),
             source: Arc::clone(source),
             objects: Objects::default(),
             next: Inst::new(0),
@@ -104,19 +107,23 @@ impl<'a> Instructions<'a> {
             };
             self.args.push(arg);
         }
+        if let Some(mmra) = statement.mmra {
+            self.args.extend(fence_tags(&self.source, mmra.of(self.text)));
+        }
         for &span in &statement.memory {
             let (mut operand, names) = memory::parse(Cursor::new(self.text, span))?;
             if let Some(value) = names.value {
-                let next = self.values.len() as u32;
-                let number = self.values.entry(value.bytes(self.text)).or_insert(next);
-                operand.pointer = Pointer::Value(*number);
+                let number = self.values.pointer(value.of(self.text));
+                let mut define = |value| self.values.define(value, &self.source);
+                operand.pointer = Pointer::Value(number);
+                operand.origin = self.pointers.origin(number, operand.address_space, &mut define);
                 operand.object = names.alias_scope.and_then(|within| {
                     let scopes = Scopes {
                         within: within.of(self.text),
                         apart_from: names.noalias.map(|list| list.of(self.text)),
                         address_space: operand.address_space,
                     };
-                    self.objects.of(*number, scopes, |list| scopes_in(&self.source, list))
+                    self.objects.of(number, scopes, |list| members_of(&self.source, list))
                 });
             }
             self.memory.push(operand);
@@ -234,10 +241,21 @@ impl<'a> Instructions<'a> {
     }
 }
 
-fn scopes_in<'a>(
+fn members_of<'a>(
     source: &Source<'a>,
     list: &'a str,
 ) -> Option<impl Iterator<Item = &'a str> + Clone + use<'a>> {
     let members = source.node(list)?.trim_ascii().strip_prefix("!{")?.strip_suffix('}')?;
     Some(members.split(',').map(str::trim_ascii).filter(|scope| !scope.is_empty()))
+}
+
+/// What `mmra !7` says. The node is one tag, such as `!{!"amdgpu-as", !"local"}`, or a list of them.
+fn fence_tags<'a>(source: &Source<'a>, mmra: &'a str) -> Vec<Arg> {
+    let tag = |node: &'a str| {
+        let mut parts = members_of(source, node)?;
+        let mut part = || Some(parts.next()?.strip_prefix("!\"")?.strip_suffix('"')?.as_bytes());
+        Arg::fence_tag(part()?, part()?)
+    };
+    let node = mmra.trim_matches([',', ' ', '\t']).trim_start_matches("mmra").trim_ascii_start();
+    members_of(source, node).into_iter().flatten().chain([node]).filter_map(tag).collect()
 }

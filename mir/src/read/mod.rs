@@ -30,11 +30,11 @@ pub(crate) fn functions<'a>(
     let source = Arc::new(Source::new(text, outline.ir));
     let mut targets = Targets::new(text, outline.ir, options);
     let jobs = outline.functions.iter().map(|document| Ok((document, targets.of(document)?)));
-    let jobs: Vec<(&Document<'a>, Target)> = jobs.collect::<Result<_, Fault>>()?;
+    let jobs: Vec<(&Document<'a>, Target<'a>)> = jobs.collect::<Result<_, Fault>>()?;
     if let Some(field) = sign_of_allocation(&outline.functions) {
         return Err(Cause::TooLate.at(field));
     }
-    let read = |(document, target): (&Document<'a>, Target)| {
+    let read = |(document, target): (&Document<'a>, Target<'a>)| {
         body::read(&source, document, target).map_err(|fault| {
             if document.open && document.printed { blame_cut(text, fault) } else { fault }
         })

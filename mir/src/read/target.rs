@@ -6,6 +6,7 @@ use crate::error::{Cause, Fault};
 use crate::syntax::cursor::Span;
 use crate::syntax::document::Document;
 use crate::syntax::ir_module::{Attribute, IrModule};
+use crate::syntax::ir_values::IrFunction;
 use crate::syntax::yaml;
 
 /// The target, for files that do not name it. The first three fields act as llc's flags.
@@ -22,9 +23,10 @@ pub struct TargetOptions {
 }
 
 /// What one function runs on.
-pub(super) struct Target {
+pub(super) struct Target<'a> {
     pub gpu: Gpu,
     pub kernel: Kernel,
+    pub ir: IrFunction<'a>,
     /// The value of the `occupancy` field.
     pub occupancy: Option<Span>,
 }
@@ -43,11 +45,11 @@ impl<'a, 'o> Targets<'a, 'o> {
         Self { text, ir, triple, options }
     }
 
-    pub fn of(&mut self, document: &Document<'a>) -> Result<Target, Fault> {
+    pub fn of(&mut self, document: &Document<'a>) -> Result<Target<'a>, Fault> {
         let place = Span::locate(self.text, document.name);
         let mut kernel = Kernel { convention: Convention::Callable, ..Kernel::default() };
         kernel.launch_lds = self.options.launch_lds;
-        let mut attributes = Vec::new();
+        let (mut attributes, mut function) = (Vec::new(), IrFunction::default());
         if let Some(ir) = &mut self.ir {
             let name = yaml::unquote(document.name);
             let missing = || format!("the IR module does not define the function `{name}`");
@@ -55,6 +57,7 @@ impl<'a, 'o> Targets<'a, 'o> {
             let convention = header.prefix.split_ascii_whitespace().find_map(Convention::named);
             kernel.convention = convention.unwrap_or(Convention::Callable);
             kernel.dynamic_lds = ir.uses_dynamic_lds(&header);
+            function = IrFunction { signature: header.signature(), body: header.body() };
             attributes = header.attributes;
         }
         let gpu = self.gpu(&attributes, place)?;
@@ -65,7 +68,7 @@ impl<'a, 'o> Targets<'a, 'o> {
                 .map_err(|error| Cause::Malformed(error.to_string()).at(place))?;
         }
         let occupancy = apply_function_info(self.text, document.function_info, &mut kernel)?;
-        Ok(Target { gpu, kernel, occupancy })
+        Ok(Target { gpu, kernel, ir: function, occupancy })
     }
 
     fn gpu(&self, attributes: &[Attribute<'a>], function: Span) -> Result<Gpu, Fault> {

@@ -115,7 +115,10 @@ impl<'a> IrModule<'a> {
 }
 
 /// For each line that starts with `keyword`, the rest of the module.
-fn statements<'a>(text: &'a str, keyword: &'static str) -> impl Iterator<Item = &'a str> {
+pub(crate) fn statements<'a>(
+    text: &'a str,
+    keyword: &'static str,
+) -> impl Iterator<Item = &'a str> {
     memmem::find_iter(text.as_bytes(), keyword).filter_map(move |at| {
         let rest = &text[at + keyword.len()..];
         let first = text[..at].trim_end_matches([' ', '\t']).ends_with('\n');
