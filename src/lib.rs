@@ -5,11 +5,14 @@
 //! | Straight-line code of a JIT | [`RegionBuilder`] | A [`Schedule`]: an order, its pressure and its waves |
 //! | A function with branches | [`ir::FunctionBuilder`], or [`amdgpu::Lowering`] for LLVM's opcodes | An [`Outcome`] from [`Scheduler::run`] |
 //! | LLVM's MIR text | [`schedule_mir`] | MIR text |
+//! | A compiler with a module | [`finish::Finish`] | Verified assembly that is no worse than LLVM's |
 //!
 //! The [`tutorials`] show how to plug in a heuristic, a strategy, an objective or a machine of your
 //! own. Every result has passed an independent checker.
 
 pub mod analysis;
+mod assembly;
+pub mod finish;
 pub mod llc;
 mod mir_check;
 mod mir_passes;

@@ -5,10 +5,11 @@ use std::io;
 use rayon::prelude::*;
 use tracing::{Level, Span, enabled, info, info_span, trace};
 use wavesched_ir::{Inst, Reg};
-use wavesched_mir::{Edit, MirFunction, Module, TargetOptions};
+use wavesched_mir::{Edit, Loss, MirFunction, Module, TargetOptions};
 use wavesched_scheduler::{Outcome, Reason, Scheduler};
 
-use crate::llc::{Llc, LlcAllocator};
+use crate::finish::finalists::{RealAllocator, Resume};
+use crate::llc::Llc;
 
 /// The instructions that other threads must be able to take over to pay for waking them.
 const PARALLEL_INSTRUCTIONS: usize = 1_000;
@@ -20,6 +21,14 @@ pub enum MirError {
     /// The text cannot be read.
     #[error(transparent)]
     Read(#[from] wavesched_mir::Error),
+    /// Code made from any MIR that we could write would be wrong.
+    #[error("in function `{function}`: MIR text cannot hold {loss}, so the code would be wrong")]
+    Lossy {
+        /// Its name.
+        function: String,
+        /// What is lost.
+        loss: Loss,
+    },
     /// One function cannot be scheduled.
     #[error("in function `{function}`: {error}")]
     Schedule {
@@ -28,6 +37,17 @@ pub enum MirError {
         /// The cause.
         error: wavesched_scheduler::Error,
     },
+}
+
+impl MirError {
+    /// Fails if `module` cannot be written so that llc makes right code of it. Such a module needs
+    /// [`Finish`](crate::finish::Finish) with its LLVM IR, or the plug-in.
+    pub fn refuse_losses(module: &Module<'_>) -> Result<(), Self> {
+        let first = module.losses().into_iter().next();
+        first.map_or(Ok(()), |(function, loss)| {
+            Err(Self::Lossy { function: function.name().into(), loss })
+        })
+    }
 }
 
 /// Schedules every function of a MIR file, and returns the new file.
@@ -48,6 +68,7 @@ pub fn schedule_mir(
     scheduler: &Scheduler,
 ) -> Result<String, MirError> {
     let module = Module::parse(text, target)?;
+    MirError::refuse_losses(&module)?;
     Ok(ScheduledModule::new(&module, scheduler, |_| true)?.to_text())
 }
 
@@ -77,15 +98,27 @@ impl<'m> ScheduledModule<'m> {
         selected: impl Fn(&MirFunction<'_>) -> bool + Sync,
         llc: Option<&Llc>,
     ) -> Result<Self, MirError> {
+        let resume = llc.map(|llc| |mir: &str| llc.finish(mir).map_err(|error| error.to_string()));
+        let scheduler_for =
+            |function: &MirFunction<'_>| selected(function).then(|| scheduler.clone());
+        Self::by_function(module, &scheduler_for, resume.as_ref().map(|resume| resume as _))
+    }
+
+    /// Schedules each function that has a scheduler. With `resume`, finalists are compiled.
+    pub(crate) fn by_function(
+        module: &'m Module<'m>,
+        scheduler_for: &(impl Fn(&MirFunction<'_>) -> Option<Scheduler> + Sync),
+        resume: Option<&Resume<'_>>,
+    ) -> Result<Self, MirError> {
         let functions = module.functions();
         let caller = Span::current();
         let run = |function: &'m MirFunction<'m>| {
-            let allocator = llc.map(|llc| LlcAllocator { llc, module, function });
-            selected(function)
-                .then(|| schedule(function, scheduler, allocator, &caller))
+            let allocator = resume.map(|resume| RealAllocator { resume, module, function });
+            scheduler_for(function)
+                .map(|scheduler| schedule(function, &scheduler, allocator, &caller))
                 .transpose()
         };
-        let chosen = functions.iter().filter(|function| selected(function));
+        let chosen = functions.iter().filter(|function| scheduler_for(function).is_some());
         let sizes = chosen.map(|function| function.function().inst_count());
         let shared = sizes.clone().sum::<usize>() - sizes.max().unwrap_or(0);
         let outcomes: Result<_, _> = if shared < PARALLEL_INSTRUCTIONS {
@@ -95,6 +128,16 @@ impl<'m> ScheduledModule<'m> {
             functions.par_iter().map(run).collect::<Vec<_>>().into_iter().collect()
         };
         Ok(Self { module, outcomes: outcomes? })
+    }
+
+    /// The file in the order that it has.
+    pub(crate) fn unchanged(module: &'m Module<'m>) -> Self {
+        Self { module, outcomes: vec![None; module.functions().len()] }
+    }
+
+    /// The outcome for the function at `index` in the file, if it was scheduled.
+    pub(crate) fn outcome(&self, index: usize) -> Option<&Outcome> {
+        self.outcomes[index].as_ref()
     }
 
     /// The functions that were scheduled, each with its outcome, in the file's order.
@@ -130,7 +173,7 @@ fn hints(outcome: &Outcome) -> Option<&[(Reg, u16)]> {
 fn schedule(
     function: &MirFunction<'_>,
     scheduler: &Scheduler,
-    allocator: Option<LlcAllocator<'_>>,
+    allocator: Option<RealAllocator<'_>>,
     caller: &Span,
 ) -> Result<Outcome, MirError> {
     let _span = info_span!(parent: caller, "function", function = function.name()).entered();

@@ -41,7 +41,9 @@ pub use error::{Cause, Error, MAX_FILE_SIZE};
 pub use function::MirFunction;
 pub use read::TargetOptions;
 pub use source::SourceLocation;
+pub use syntax::yaml::unquote;
 pub use write::Edit;
+pub use write::repair::{Loss, StackObject};
 
 use syntax::cursor::Span;
 
@@ -64,6 +66,16 @@ pub struct Module<'a> {
 impl<'a> Module<'a> {
     /// Reads MIR as it stands before LLVM's machine scheduler.
     pub fn parse(text: &'a str, options: &TargetOptions) -> Result<Self, Error> {
+        Self::parse_with_launch_lds(text, options, &|_| None)
+    }
+
+    /// Like [`parse`](Self::parse). `launch_lds` can give a kernel, by its symbol, other bytes of
+    /// LDS at launch than the options do.
+    pub fn parse_with_launch_lds(
+        text: &'a str,
+        options: &TargetOptions,
+        launch_lds: &dyn Fn(&str) -> Option<u32>,
+    ) -> Result<Self, Error> {
         let read = || {
             if text.len() > MAX_FILE_SIZE {
                 return Err(Cause::FileTooLarge.at(Span::point(0)));
@@ -71,7 +83,7 @@ impl<'a> Module<'a> {
             let outline = syntax::document::outline(text)?;
             Ok(Self {
                 text,
-                functions: read::functions(text, &outline, options)?,
+                functions: read::functions(text, &outline, options, launch_lds)?,
                 end: outline.end,
             })
         };
@@ -85,8 +97,34 @@ impl<'a> Module<'a> {
 
     /// Writes the file with one edit for each function, in order. `out` needs no buffer.
     ///
+    /// What llc would misread is repaired. [`losses`](Self::losses) says what cannot be.
     /// Edits that do not fit the functions give [`io::ErrorKind::InvalidInput`].
     pub fn write(&self, edits: &[Edit<'_>], out: &mut impl io::Write) -> io::Result<()> {
-        write::module(self, edits, out)
+        if memchr::memmem::find(self.text.as_bytes(), b" <0x").is_none() {
+            return write::module(self, edits, out);
+        }
+        let mut text = Vec::new();
+        write::module(self, edits, &mut text)?;
+        write::repair::without_addresses(&text).try_for_each(|piece| out.write_all(piece))
+    }
+
+    /// The file with the functions at the indices that are `taken` from `other`, another compile of
+    /// the same IR. `None` if the two differ in more than their functions' code.
+    pub fn with_functions_of(&self, other: &Self, taken: impl Fn(usize) -> bool) -> Option<String> {
+        let names = [self, other].map(|module| module.functions.iter().map(MirFunction::name));
+        let [own_ir, other_ir] = [self, other].map(|module| module.functions[0].source.ir);
+        let [own_names, other_names] = names;
+        if own_ir != other_ir || !own_names.eq(other_names) {
+            return None;
+        }
+        let (mut text, mut done) = (String::with_capacity(self.end), 0);
+        for (at, (own, new)) in self.functions.iter().zip(&other.functions).enumerate() {
+            if taken(at) {
+                let span = own.document.span;
+                text.extend([&self.text[done..span.start()], new.document.span.of(other.text)]);
+                done = span.end();
+            }
+        }
+        Some(text + &self.text[done..self.end])
     }
 }

@@ -46,6 +46,14 @@ impl<'a> Source<'a> {
         Self { text, ir, lines_before_page, metadata, globals }
     }
 
+    /// Whether the module's triple names this `system`, such as `amdhsa`.
+    pub fn is_for(&self, system: &str) -> bool {
+        let mut head =
+            self.ir.lines().map(str::trim_ascii).take_while(|line| !line.starts_with("define"));
+        head.find(|line| line.starts_with("target triple"))
+            .is_some_and(|line| line.contains(system))
+    }
+
     /// The line of byte `position`, from 1.
     pub fn line(&self, position: usize) -> usize {
         let count = |bytes: &[u8]| memchr::memchr_iter(b'\n', bytes).count();

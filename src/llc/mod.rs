@@ -1,5 +1,7 @@
 //! Runs LLVM's `llc` before and after scheduling, and reads what its register allocator did.
 //!
+//! These are the single steps, and nothing verifies them. [`Finish`](crate::finish::Finish) does.
+//!
 //! ```no_run
 //! use wavesched::{llc::Llc, mir::TargetOptions, scheduler::Scheduler};
 //!
@@ -12,33 +14,31 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod assembly;
-mod cycles;
 mod error;
-mod finalists;
+mod job;
 mod process;
 mod strategy;
 mod target;
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
-use wavesched_mir::{Edit, Module, TargetOptions};
+use wavesched_mir::{Module, TargetOptions};
 
-pub use assembly::{Assembly, AssemblyFunction, Usage};
+use crate::ScheduledModule;
+use crate::finish::Compiler;
+pub use crate::finish::{Assembly, AssemblyFunction, Usage};
 pub use error::Error;
-pub(crate) use finalists::LlcAllocator;
+use job::Input;
+pub use job::Job;
 use process::Printed;
+pub use process::end_with_parent;
 pub use strategy::LlvmStrategy;
 
-/// How llc takes up MIR. Other ways give wrong code without a word.
-const RESUME: [&str; 3] = [
-    "-x=mir",
-    // `-start-after` would also skip whole quad mode, which llc counts as part of its scheduler.
-    "-start-before=machine-scheduler",
-    // Callers in MIR trust the calling convention. With interprocedural allocation, an internal
-    // callee would not save the registers that it promises to.
-    "-enable-ipra=false",
-];
+/// The flags with which LLVM takes up scheduled MIR. `-start-after` would also skip whole quad
+/// mode, which LLVM counts as part of its scheduler, and give wrong code without a word.
+pub const RESUME: [&str; 2] = [START, KEEP_ORDER];
+const START: &str = "-start-before=machine-scheduler";
 const KEEP_ORDER: &str = "-enable-misched=false";
 
 /// An `llc` program, and the target for inputs that do not name theirs.
@@ -46,6 +46,7 @@ const KEEP_ORDER: &str = "-enable-misched=false";
 pub struct Llc {
     program: PathBuf,
     target: TargetOptions,
+    flags: Vec<String>,
 }
 
 impl Llc {
@@ -60,7 +61,7 @@ impl Llc {
 
     /// The program at this path. A bare name is looked up on the `PATH`.
     pub fn at(program: impl Into<PathBuf>) -> Self {
-        Self { program: program.into(), target: TargetOptions::default() }
+        Self { program: program.into(), target: TargetOptions::default(), flags: Vec::new() }
     }
 
     /// Passes these options to each run.
@@ -74,25 +75,52 @@ impl Llc {
         &self.program
     }
 
+    /// Passes these flags to each run, after the target's. Without an `-O` among them, it is `-O3`.
+    #[must_use]
+    pub fn with_flags(self, flags: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { flags: flags.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// The compiler of this LLVM IR, as text or bitcode.
+    pub fn for_ir<'a>(&'a self, ir: &'a [u8]) -> Result<Job<'a>, Error> {
+        let target = if target::is_bitcode(ir) {
+            // Stopped before its first pass, llc prints the module as text.
+            let text = self.run(ir, &[], &["-stop-before=pre-isel-intrinsic-lowering"])?;
+            target::flags(&text.output, &self.target)?
+        } else {
+            target::flags(ir, &self.target)?
+        };
+        Ok(Job { llc: self, input: Input::Ir(ir), target })
+    }
+
+    /// The compiler of MIR that is not yet scheduled. Its plain compile resumes from there too.
+    pub fn for_mir(&self, module: &Module<'_>) -> Result<Job<'_>, Error> {
+        self.for_written(ScheduledModule::unchanged(module).to_text().into())
+    }
+
+    fn for_written<'a>(&'a self, mir: Cow<'a, str>) -> Result<Job<'a>, Error> {
+        let target = target::flags(mir.as_bytes(), &self.target)?;
+        Ok(Job { llc: self, input: Input::Mir(mir), target })
+    }
+
     /// Compiles LLVM IR, as text or bitcode, to the MIR that the scheduler receives.
     pub fn to_mir(&self, ir: &[u8]) -> Result<String, Error> {
-        Ok(self.run(ir, &["-stop-before=machine-scheduler"])?.into_text().0)
+        self.for_ir(ir)?.to_mir()
     }
 
     /// Compiles MIR that wavesched has written to assembly, keeping its order.
     pub fn finish(&self, mir: &str) -> Result<Assembly, Error> {
-        self.assembly(mir.as_bytes(), &[&RESUME[..], &[KEEP_ORDER]].concat())
+        self.for_written(mir.into())?.resume(mir)
     }
 
     /// Compiles MIR that wavesched has written to an object file, keeping its order.
     pub fn finish_object(&self, mir: &str) -> Result<Vec<u8>, Error> {
-        let flags = [&RESUME[..], &[KEEP_ORDER, "-filetype=obj"]].concat();
-        Ok(self.run(mir.as_bytes(), &flags)?.output)
+        self.for_written(mir.into())?.resumed_object(mir)
     }
 
     /// Compiles LLVM IR, as text or bitcode, with one of LLVM's own schedulers.
     pub fn compile_ir(&self, ir: &[u8], strategy: LlvmStrategy) -> Result<Assembly, Error> {
-        self.assembly(ir, strategy.flag().as_slice())
+        self.for_ir(ir)?.compile_with(strategy)
     }
 
     /// Compiles MIR that is not yet scheduled with one of LLVM's own schedulers.
@@ -101,28 +129,25 @@ impl Llc {
         module: &Module<'_>,
         strategy: LlvmStrategy,
     ) -> Result<Assembly, Error> {
-        // llc prints things that it cannot read, and our writer mends them.
-        let edits: Vec<_> = module.functions().iter().map(|f| Edit::new(f.function())).collect();
-        let mut mir = Vec::new();
-        module.write(&edits, &mut mir).expect("the edits are the module's own functions");
-        self.assembly(&mir, &[&RESUME[..], strategy.flag().as_slice()].concat())
+        self.for_mir(module)?.compile_with(strategy)
     }
 
-    fn assembly(&self, input: &[u8], flags: &[&str]) -> Result<Assembly, Error> {
-        let flags = [flags, &["-pass-remarks-analysis=kernel-resource-usage"]].concat();
-        let (text, messages) = self.run(input, &flags)?.into_text();
-        Ok(Assembly::new(text, &messages))
+    fn run(&self, input: &[u8], target: &[String], flags: &[&str]) -> Result<Printed, Error> {
+        let level = self.flags.iter().all(|flag| !flag.starts_with("-O")).then_some("-O3");
+        let own = target.iter().chain(&self.flags).map(String::as_str);
+        process::run(
+            &self.program,
+            level.into_iter().chain(own).chain(flags.iter().copied()),
+            input,
+        )
     }
 
-    fn run(&self, input: &[u8], flags: &[&str]) -> Result<Printed, Error> {
-        let target = if target::is_bitcode(input) {
-            // Stopped before its first pass, llc prints the module as text.
-            let text = ["-stop-before=pre-isel-intrinsic-lowering"];
-            target::flags(&process::run(&self.program, text, input)?.output, &self.target)?
-        } else {
-            target::flags(input, &self.target)?
-        };
-        let target = target.iter().map(String::as_str);
-        process::run(&self.program, target.chain(flags.iter().copied()), input)
+    /// Runs the `llvm-mc` that was installed with this llc.
+    fn assemble(&self, assembly: &Assembly, target: &[String]) -> Result<Printed, Error> {
+        let flags = target.iter().map(|flag| flag.replacen("-mtriple=", "-triple=", 1));
+        let mut flags: Vec<String> = flags.chain(["-filetype=obj".to_owned()]).collect();
+        flags.extend(target::assembler_features(assembly.text()));
+        let program = process::beside(&self.program, "llvm-mc");
+        process::run(&program, flags.iter().map(String::as_str), assembly.text().as_bytes())
     }
 }

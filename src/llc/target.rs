@@ -18,8 +18,18 @@ pub(super) fn flags(text: &[u8], options: &TargetOptions) -> Result<Vec<String>,
     if !triple.starts_with("amdg") {
         return Err(Cause::OtherTarget(triple.to_owned()).into());
     }
-    let cpu = match (quoted_after(text, "\"target-cpu\""), options.mcpu.as_deref()) {
-        (Some(own), Some(asked)) if own != asked => {
+    // llc takes the settings of a target id, such as `gfx942:xnack-`, only as features.
+    let mut id = options.mcpu.iter().flat_map(|id| id.split(':'));
+    let asked = id.next().filter(|name| !name.is_empty());
+    let settings = id.filter_map(|setting| {
+        let name = setting.strip_suffix(['+', '-'])?;
+        Some(format!("{}{name}", &setting[name.len()..]))
+    });
+    let features = settings.chain(options.mattr.clone()).collect::<Vec<_>>().join(",");
+    let cpu = match (quoted_after(text, "\"target-cpu\""), asked) {
+        (Some(own), Some(asked))
+            if gpu(triple, own)?.processor() != gpu(triple, asked)?.processor() =>
+        {
             return Err(Error::OtherGpu { own: own.to_owned(), asked: asked.to_owned() });
         }
         (None, None) if names_gpu(triple) => Some(gpu(triple, "")?.name()),
@@ -28,8 +38,28 @@ pub(super) fn flags(text: &[u8], options: &TargetOptions) -> Result<Vec<String>,
     };
     // llc ignores a GPU that it does not know, and then crashes.
     gpu(triple, cpu.unwrap_or_default())?;
-    let flags = [("mtriple", Some(triple)), ("mcpu", cpu), ("mattr", options.mattr.as_deref())];
+    let flags = [
+        ("mtriple", Some(triple)),
+        ("mcpu", cpu),
+        ("mattr", Some(&*features).filter(|all| !all.is_empty())),
+    ];
     Ok(flags.into_iter().filter_map(|(flag, value)| Some(format!("-{flag}={}", value?))).collect())
+}
+
+/// The flags that an assembler needs for `assembly` beyond those of llc's run. In llc, the
+/// functions' attributes have a say too.
+pub(super) fn assembler_features(assembly: &str) -> Vec<String> {
+    let id = assembly.split_once(".amdgcn_target \"").and_then(|(_, rest)| rest.split('"').next());
+    let settings = ["sramecc+", "sramecc-", "xnack+", "xnack-"].into_iter();
+    let settings =
+        settings.filter(|&setting| id.is_some_and(|id| id.split(':').any(|own| own == setting)));
+    let features = settings.map(|setting| {
+        let (name, sign) = setting.split_at(setting.len() - 1);
+        format!("-mattr={sign}{name}")
+    });
+    let wave64 =
+        assembly.contains(".amdhsa_wavefront_size32 0").then(|| "-mattr=+wavefrontsize64".into());
+    features.chain(wave64).collect()
 }
 
 fn gpu(triple: &str, cpu: &str) -> Result<Gpu, Cause> {

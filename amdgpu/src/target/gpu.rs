@@ -56,6 +56,22 @@ const FAMILIES: [(Family, &str); 13] = [
     (Family::Gfx125, "gfx1250 gfx1251"),
 ];
 
+/// The older GPUs' other names.
+const ALIASES: [(&str, &str); 12] = [
+    ("gfx600", "tahiti"),
+    ("gfx601", "pitcairn verde"),
+    ("gfx602", "hainan oland"),
+    ("gfx700", "kaveri"),
+    ("gfx701", "hawaii"),
+    ("gfx703", "kabini mullins"),
+    ("gfx704", "bonaire"),
+    ("gfx801", "carrizo"),
+    ("gfx802", "iceland tonga"),
+    ("gfx803", "fiji polaris10 polaris11"),
+    ("gfx805", "tongapro"),
+    ("gfx810", "stoney"),
+];
+
 /// A GPU, with the features and the runtime that change its limits.
 #[derive(Clone, PartialEq, Eq, Debug)]
 pub struct Gpu {
@@ -138,6 +154,13 @@ impl Gpu {
     /// Its name, as it was given.
     pub fn name(&self) -> &'static str {
         self.name
+    }
+
+    /// Its name by number, also where it was given by another: `gfx803` for `fiji`.
+    pub fn processor(&self) -> &'static str {
+        let alias =
+            ALIASES.iter().find(|(_, names)| names.split(' ').any(|name| name == self.name));
+        alias.map_or(self.name, |(processor, _)| processor)
     }
 
     /// The threads in a wave: 32 or 64.

@@ -15,7 +15,6 @@ use crate::source::Source;
 use crate::syntax::cursor::{Cursor, Span};
 use crate::syntax::document::Document;
 use crate::syntax::statement::{Statement, Token};
-use crate::syntax::yaml;
 use crate::write::repair;
 
 /// How the opcodes of jumps, returns and tail calls start.
@@ -107,7 +106,7 @@ fn read_with_classes<'a>(
     unknown_opcodes.dedup();
     Ok(MirFunction {
         source: Arc::clone(source),
-        name: yaml::unquote(document.name),
+        name: document.symbol(),
         gpu: target.gpu,
         kernel: target.kernel,
         document: *document,

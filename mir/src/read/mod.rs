@@ -26,10 +26,14 @@ pub(crate) fn functions<'a>(
     text: &'a str,
     outline: &Outline<'a>,
     options: &TargetOptions,
+    launch_lds: &dyn Fn(&str) -> Option<u32>,
 ) -> Result<Vec<MirFunction<'a>>, Fault> {
     let source = Arc::new(Source::new(text, outline.ir));
     let mut targets = Targets::new(text, outline.ir, options);
-    let jobs = outline.functions.iter().map(|document| Ok((document, targets.of(document)?)));
+    let jobs = outline
+        .functions
+        .iter()
+        .map(|document| Ok((document, targets.of(document, launch_lds(&document.symbol()))?)));
     let jobs: Vec<(&Document<'a>, Target<'a>)> = jobs.collect::<Result<_, Fault>>()?;
     if let Some(field) = sign_of_allocation(&outline.functions) {
         return Err(Cause::TooLate.at(field));

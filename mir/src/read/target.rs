@@ -45,13 +45,17 @@ impl<'a, 'o> Targets<'a, 'o> {
         Self { text, ir, triple, options }
     }
 
-    pub fn of(&mut self, document: &Document<'a>) -> Result<Target<'a>, Fault> {
+    pub fn of(
+        &mut self,
+        document: &Document<'a>,
+        launch_lds: Option<u32>,
+    ) -> Result<Target<'a>, Fault> {
         let place = Span::locate(self.text, document.name);
         let mut kernel = Kernel { convention: Convention::Callable, ..Kernel::default() };
-        kernel.launch_lds = self.options.launch_lds;
+        kernel.launch_lds = launch_lds.or(self.options.launch_lds);
         let (mut attributes, mut function) = (Vec::new(), IrFunction::default());
         if let Some(ir) = &mut self.ir {
-            let name = yaml::unquote(document.name);
+            let name = document.symbol();
             let missing = || format!("the IR module does not define the function `{name}`");
             let header = ir.header(&name).ok_or_else(|| Cause::Malformed(missing()).at(place))?;
             let convention = header.prefix.split_ascii_whitespace().find_map(Convention::named);

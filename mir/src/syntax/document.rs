@@ -1,7 +1,10 @@
 //! Splits a file into its IR module and its functions, and each function into its fields.
 
+use std::borrow::Cow;
+
 use crate::error::{Cause, Fault};
 use crate::syntax::cursor::{Span, line_end, line_start};
+use crate::syntax::ir_module::UNNAMED;
 use crate::syntax::yaml;
 
 /// Triton follows the MIR with a dependence graph, under a title between rules like this.
@@ -40,6 +43,13 @@ pub(crate) struct Document<'a> {
     pub printed: bool,
     /// Whether the file ends within it, with no `...`.
     pub open: bool,
+}
+
+impl<'a> Document<'a> {
+    /// The function's symbol.
+    pub fn symbol(&self) -> Cow<'a, str> {
+        Some(yaml::unquote(self.name)).filter(|name| !name.is_empty()).unwrap_or(UNNAMED.into())
+    }
 }
 
 pub(crate) fn outline(text: &str) -> Result<Outline<'_>, Fault> {

@@ -7,6 +7,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::syntax::cursor::{line_end, line_start};
 
+/// The symbol of a module's first global without a name. A function without one is called so.
+pub(crate) const UNNAMED: &str = "__unnamed_1";
+
 /// A string attribute of a function. Both parts are slices of the file.
 pub(crate) type Attribute<'a> = (&'a str, &'a str);
 
@@ -74,6 +77,8 @@ impl<'a> IrModule<'a> {
             let statement = self.headers.next()?;
             if let Some(at) = statement[..line_end(statement, 0)].find('@') {
                 let (name, rest) = global_name(&statement[at + 1..]);
+                let is_unnamed = statement[at + 1..].starts_with(|c: char| c.is_ascii_digit());
+                let name = if is_unnamed { UNNAMED.as_bytes().into() } else { name };
                 self.found_headers.insert(name, (&statement[..at], rest));
             }
         }
@@ -87,14 +92,18 @@ impl<'a> IrModule<'a> {
 
     /// Whether a function takes a pointer to LDS, or names an LDS array of no length.
     pub fn uses_dynamic_lds(&self, header: &Header<'a>) -> bool {
+        header.signature().contains("ptr addrspace(3)") || self.names_dynamic_lds(header)
+    }
+
+    /// Whether a function names an LDS array of no length.
+    pub fn names_dynamic_lds(&self, header: &Header<'a>) -> bool {
         let names_array = |body: &str| {
             memchr::memchr_iter(b'@', body.as_bytes()).any(|at| {
                 let after = global_name(&body[at + 1..]).1;
                 self.dynamic_lds.contains(&body[at..body.len() - after.len()])
             })
         };
-        header.signature().contains("ptr addrspace(3)")
-            || (!self.dynamic_lds.is_empty() && names_array(header.body()))
+        !self.dynamic_lds.is_empty() && names_array(header.body())
     }
 
     /// The text from just within the braces of attribute group `number`.

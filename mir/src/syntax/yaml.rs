@@ -62,8 +62,8 @@ pub(crate) fn scalar<'a>(text: &'a str, stops: &[u8]) -> (&'a str, &'a str) {
     (text[..end].trim_ascii_end(), &text[end..])
 }
 
-/// What a scalar says, without its quotes.
-pub(crate) fn unquote(scalar: &str) -> Cow<'_, str> {
+/// What a YAML scalar says, without its quotes and escapes.
+pub fn unquote(scalar: &str) -> Cow<'_, str> {
     let within = |quote| scalar.strip_prefix(quote)?.strip_suffix(quote);
     match (within('\''), within('"')) {
         (Some(text), _) if text.contains('\'') => text.replace("''", "'").into(),
@@ -71,6 +71,23 @@ pub(crate) fn unquote(scalar: &str) -> Cow<'_, str> {
         (single, double) => single.or(double).unwrap_or(scalar).into(),
     }
 }
+
+/// The escapes that stand for another character than their letter.
+const ESCAPES: [(char, char); 13] = [
+    ('0', '\0'),
+    ('a', '\x07'),
+    ('b', '\x08'),
+    ('t', '\t'),
+    ('n', '\n'),
+    ('v', '\x0B'),
+    ('f', '\x0C'),
+    ('r', '\r'),
+    ('e', '\x1B'),
+    ('N', '\u{85}'),
+    ('_', '\u{A0}'),
+    ('L', '\u{2028}'),
+    ('P', '\u{2029}'),
+];
 
 fn unescape(mut rest: &str) -> String {
     let mut text = String::new();
@@ -85,10 +102,19 @@ fn unescape(mut rest: &str) -> String {
             _ => 0,
         };
         let (code, after) = chars.as_str().split_at_checked(digits).unwrap_or_default();
-        text.extend(u32::from_str_radix(code, 16).map_or(letter, char::from_u32));
+        let named = letter.map(|letter| {
+            ESCAPES.iter().find(|(name, _)| *name == letter).map_or(letter, |pair| pair.1)
+        });
+        text.extend(u32::from_str_radix(code, 16).map_or(named, char::from_u32));
         rest = after;
     }
     text + rest
+}
+
+/// The indentation and the line break of `line`, for a new line that is to stand beside it.
+pub(crate) fn margins(line: &str) -> (&str, &'static str) {
+    let end = if line.ends_with("\r\n") { "\r\n" } else { "\n" };
+    (&line[..line.len() - line.trim_ascii_start().len()], end)
 }
 
 /// A piece of a nested value, in block or flow style.

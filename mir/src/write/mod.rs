@@ -46,7 +46,7 @@ pub(crate) fn module(module: &Module<'_>, edits: &[Edit<'_>], out: impl Write) -
     if edits.len() != module.functions.len() || !pairs.clone().all(fits) {
         return Err(invalid("each function needs one edit, made from a clone of it"));
     }
-    let mut out = Output::new(module.text, out);
+    let mut out = Output::new(module.text, repair::Repairs::of(module).replacements, out);
     for (parsed, edit) in pairs {
         function(parsed, edit, &mut out)?;
     }

@@ -1,6 +1,8 @@
 //! Writes slices of the input with few copies and few calls.
 
 use std::io::{self, BufWriter, Write};
+use std::iter::Peekable;
+use std::vec::IntoIter;
 
 use crate::syntax::cursor::Span;
 
@@ -14,16 +16,29 @@ pub(super) struct Output<'a, W: Write> {
     pending: Span,
     /// How far the input has been dealt with.
     position: usize,
+    /// What replaces parts of the input that are still to come, in order.
+    repairs: Peekable<IntoIter<(Span, String)>>,
 }
 
 impl<'a, W: Write> Output<'a, W> {
-    pub fn new(text: &'a str, out: W) -> Self {
+    pub fn new(text: &'a str, repairs: Vec<(Span, String)>, out: W) -> Self {
         let out = BufWriter::with_capacity(BUFFER, out);
-        Self { text, out, pending: Span::default(), position: 0 }
+        Self {
+            text,
+            out,
+            pending: Span::default(),
+            position: 0,
+            repairs: repairs.into_iter().peekable(),
+        }
     }
 
     /// Copies the input up to `span`, and passes over that. The caller writes what replaces it.
     pub fn cut(&mut self, span: Span) -> io::Result<()> {
+        while let Some((old, new)) = self.repairs.next_if(|(old, _)| old.start() < span.start()) {
+            self.copy(Span::new(self.position, old.start()))?;
+            self.put(&new)?;
+            self.position = old.end();
+        }
         self.copy(Span::new(self.position, span.start()))?;
         self.position = span.end();
         Ok(())
