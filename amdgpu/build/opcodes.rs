@@ -176,6 +176,8 @@ impl Row<'_> {
         match self.name.trim_end_matches("_soft") {
             "<unknown>" => Role::Unknown,
             "COPY" => Role::Copy,
+            "S_CSELECT_B32" | "S_CSELECT_B64" => Role::Select,
+            "V_CNDMASK_B32_e64" => Role::ThreadSelect,
             "INLINEASM" | "INLINEASM_BR" => Role::InlineAsm,
             "SCHED_BARRIER" => Role::SchedBarrier,
             "SCHED_GROUP_BARRIER" => Role::SchedGroup,

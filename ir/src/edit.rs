@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Deref;
 
-use crate::{Block, Function, Inst, InstFlags, Operand, OperandFlags, Reg};
+use crate::{Block, Function, Inst, InstFlags, Operand, OperandFlags, Primitive, Reg, RegClass};
 
 /// One change to a function. New registers and instructions take the next free id, so a list of
 /// edits means something only in order, and for the function that it was made from.
@@ -14,6 +14,16 @@ pub enum Edit {
     CloneReg(Reg),
     /// Adds an instruction like this one as it is now, in no block yet.
     CloneInst(Inst),
+    /// Adds a register of this class.
+    AddReg(RegClass),
+    /// Adds an instruction, in no block yet. The machine must have [primitives](crate::Machine::primitives).
+    AddInst {
+        /// What it computes.
+        primitive: Primitive,
+        /// In the primitive's order. Tags and the flags `DEF` and `PARTIAL` are filled in, and lanes
+        /// are cut down to those of the register.
+        operands: Vec<Operand>,
+    },
     /// Gives a virtual operand another register, other lanes or other flags.
     SetOperand {
         /// Its instruction.
@@ -50,6 +60,10 @@ impl Function {
         match *edit {
             Edit::CloneReg(reg) => _ = self.copy_reg(reg),
             Edit::CloneInst(inst) => _ = self.copy_inst(inst),
+            Edit::AddReg(class) => _ = self.add_reg(class),
+            Edit::AddInst { primitive, ref operands } => {
+                _ = self.add_primitive(primitive, operands)
+            }
             Edit::SetOperand { inst, index, operand } => self.operands_mut(inst)[index] = operand,
             Edit::SetPhysFlags { inst, index, flags } => {
                 self.phys_operands_mut(inst)[index].flags = flags;
@@ -108,6 +122,18 @@ impl<'a> Editor<'a> {
     /// A new instruction like `inst`, in no block yet.
     pub fn clone_inst(&mut self, inst: Inst) -> Inst {
         self.push(Edit::CloneInst(inst));
+        Inst::new(self.inst_count() - 1)
+    }
+
+    /// A new register of `class`.
+    pub fn add_reg(&mut self, class: RegClass) -> Reg {
+        self.push(Edit::AddReg(class));
+        Reg::new(self.reg_count() - 1)
+    }
+
+    /// A new instruction, in no block yet. See [`Edit::AddInst`].
+    pub fn add_inst(&mut self, primitive: Primitive, operands: &[Operand]) -> Inst {
+        self.push(Edit::AddInst { primitive, operands: operands.to_vec() });
         Inst::new(self.inst_count() - 1)
     }
 

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::{
-    Access, Block, Fence, Hint, Inst, InstDesc, InstFlags, Kinds, Machine, Operand, PhysOperand,
-    Reg, RegClass, Timing,
+    Access, Block, Branch, Fence, Hint, Inst, InstDesc, InstFlags, Kinds, Machine, Operand,
+    PhysOperand, Reg, RegClass, Timing,
 };
 
 const NONE: u32 = u32::MAX;
@@ -31,6 +31,7 @@ pub(crate) struct BlockData {
     pub(crate) insts: Vec<Inst>,
     pub(crate) successors: SmallVec<[Block; 2]>,
     pub(crate) predecessors: SmallVec<[Block; 2]>,
+    pub(crate) branch: Option<Branch>,
 }
 
 /// Code after two-address lowering and before register allocation: there are no phis, and a
@@ -153,6 +154,16 @@ impl Function {
     #[inline]
     pub fn predecessors(&self, block: Block) -> &[Block] {
         &self.blocks[block.index()].predecessors
+    }
+
+    /// Where the condition flag sends control at the end of `block`, if that flag alone decides.
+    pub fn branch(&self, block: Block) -> Option<Branch> {
+        self.blocks[block.index()].branch
+    }
+
+    /// Says how `block` chooses between its two successors.
+    pub fn set_branch(&mut self, block: Block, branch: Branch) {
+        self.blocks[block.index()].branch = Some(branch);
     }
 
     /// The class of `reg`.

@@ -55,6 +55,12 @@ bitflags::bitflags! {
         const WHOLE_WAVE = 1 << 21;
         /// It keeps its order with others that have this flag, as the members of a pipeline do.
         const SEQUENCED = 1 << 24;
+        /// It is a [`Primitive::Select`](crate::Primitive::Select).
+        const SELECT = 1 << 29;
+        /// It is a [`Primitive::ConditionMask`](crate::Primitive::ConditionMask).
+        const CONDITION_MASK = 1 << 30;
+        /// It is a [`Primitive::ThreadSelect`](crate::Primitive::ThreadSelect).
+        const THREAD_SELECT = 1 << 31;
     }
 }
 

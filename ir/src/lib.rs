@@ -17,6 +17,7 @@ mod liveness;
 mod machine;
 mod memory;
 mod operand;
+mod primitive;
 mod region;
 mod timing;
 
@@ -34,5 +35,6 @@ pub use liveness::{Around, LiveSet, Liveness};
 pub use machine::{Limiter, Machine, RegisterFile, WaveLimits};
 pub use memory::{Access, Allocations, Domains, Fence, Span, Writers};
 pub use operand::{Bank, Operand, OperandFlags, PhysOperand, RegClass};
+pub use primitive::{Branch, Primitive, Primitives};
 pub use region::Region;
 pub use timing::{Queues, Timing, Unit};

@@ -1,6 +1,6 @@
 //! A machine described as data, as one function sees it.
 
-use crate::{Bank, Domains, Timing};
+use crate::{Bank, Domains, Primitives, Timing};
 
 /// One file of registers, and how its use limits the resident waves.
 #[derive(Clone, PartialEq, Eq, Debug)]
@@ -151,6 +151,8 @@ pub struct Machine {
     pub max_clause: u32,
     /// The cost of spilling or reloading one vector register.
     pub spill: Timing,
+    /// The instructions that edits may add. Without them, transforms only move and clone.
+    pub primitives: Option<Primitives>,
 }
 
 impl Machine {
@@ -180,6 +182,7 @@ impl Machine {
             domains: Domains::default(),
             max_clause: 0,
             spill,
+            primitives: None,
         }
     }
 

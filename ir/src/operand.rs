@@ -112,6 +112,11 @@ pub struct Operand {
 }
 
 impl Operand {
+    /// A plain read of these lanes of `reg`.
+    pub const fn new(reg: Reg, lanes: Lanes) -> Self {
+        Self { lanes, reg, flags: OperandFlags::empty(), tag: 0 }
+    }
+
     /// Whether the operand writes.
     #[inline]
     pub const fn is_def(&self) -> bool {

@@ -99,6 +99,8 @@ struct Attribute {
 struct Edge {
   uint32_t from;
   uint32_t to;
+  /// Whether a conditional branch names it.
+  bool taken;
 };
 
 /// An instruction, or one member of a bundle. Its operands start where those before it end.

@@ -24,6 +24,12 @@ template <typename T> static bridge::Slice<T> slice(const std::vector<T> &Items)
   return {Items.data(), Items.size()};
 }
 
+static bool isTaken(const MachineBasicBlock &From, const MachineBasicBlock &To) {
+  return any_of(From.terminators(), [&](const MachineInstr &MI) {
+    return MI.isConditionalBranch() && MI.getOperand(0).isMBB() && MI.getOperand(0).getMBB() == &To;
+  });
+}
+
 Translation::Translation(MachineFunction &MF, std::vector<bridge::Attribute> Options)
     : MF(MF), TII(*MF.getSubtarget().getInstrInfo()), TRI(*MF.getSubtarget().getRegisterInfo()),
       Attributes(std::move(Options)), RegNumbers(MF.getRegInfo().getNumVirtRegs(), NONE) {
@@ -43,7 +49,8 @@ Translation::Translation(MachineFunction &MF, std::vector<bridge::Attribute> Opt
     }
     BlockEnds.push_back(Statements.size());
     for (const MachineBasicBlock *Next : MBB.successors())
-      Edges.push_back({BlockNumbers[MBB.getNumber()], BlockNumbers[Next->getNumber()]});
+      Edges.push_back({BlockNumbers[MBB.getNumber()], BlockNumbers[Next->getNumber()],
+                       isTaken(MBB, *Next)});
   }
   Values.define(MF.getDataLayout());
 }

@@ -168,6 +168,8 @@ pub struct Statement {
 pub struct Edge {
     pub from: u32,
     pub to: u32,
+    /// Whether a conditional branch names it.
+    pub taken: bool,
 }
 
 /// A whole machine function.

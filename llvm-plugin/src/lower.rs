@@ -155,7 +155,8 @@ pub(crate) fn function(input: &Input, gpu: &Gpu, kernel: &Kernel) -> Result<Func
         lowering.reg(names.classes[class as usize]);
     }
     for edge in input.edges.iter() {
-        lowering.edge(Block::new(edge.from as usize), Block::new(edge.to as usize));
+        let add = if edge.taken { Lowering::branch } else { Lowering::edge };
+        add(&mut lowering, Block::new(edge.from as usize), Block::new(edge.to as usize));
     }
 
     let (mut args, mut memory, mut objects) = (Vec::new(), Vec::new(), Objects::default());

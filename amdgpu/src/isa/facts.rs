@@ -59,6 +59,8 @@ pub enum Role {
     Unlowered,
     Debug,
     Copy,
+    Select,
+    ThreadSelect,
     InlineAsm,
     SchedBarrier,
     SchedGroup,

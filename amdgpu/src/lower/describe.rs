@@ -2,7 +2,7 @@
 
 use wavesched_ir::{InstDesc, InstFlags, Queues, Timing};
 
-use super::{Arg, hints};
+use super::{Arg, hints, primitives};
 use crate::isa::facts::{Engine, Role, Traits};
 use crate::{Gpu, Opcode, PhysReg};
 
@@ -74,6 +74,10 @@ impl Gpu {
             }
             Role::Debug => desc.flags |= InstFlags::DEBUG,
             Role::Copy => desc.flags |= InstFlags::COPY,
+            Role::Select => {
+                desc.flags |= self.select_flags(Opcode::from_tag(desc.tag).facts().dwords, args);
+            }
+            Role::ThreadSelect => desc.flags |= primitives::thread_select_flags(args),
             Role::InlineAsm => {
                 desc.flags |= InstFlags::MASKED;
                 if immediate(1).is_none_or(|extra| extra & ASM_TOUCHES_MEMORY != 0) {

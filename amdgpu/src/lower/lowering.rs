@@ -8,7 +8,7 @@ use wavesched_ir::{
 
 use super::fences::Fences;
 use super::memory::{self, Bases};
-use super::{Arg, Instruction};
+use super::{Arg, Instruction, primitives};
 use crate::isa::facts::{Engine, OpcodeFacts, Role, Traits};
 use crate::{Class, Convention, Gpu, Kernel, Opcode, PhysReg, SubReg};
 
@@ -35,6 +35,8 @@ pub struct Lowering {
     whole_wave: bool,
     /// Whether inline assembly with side effects may set `$mode` without saying so.
     hidden_mode: bool,
+    /// Blocks, each with the target of its conditional branch.
+    branches: Vec<(Block, Block)>,
     operands: Vec<Operand>,
     phys: Vec<PhysOperand>,
 }
@@ -65,6 +67,7 @@ impl Lowering {
             described: FxHashMap::default(),
             whole_wave: kernel.convention == Convention::PixelShader,
             hidden_mode: false,
+            branches: Vec::new(),
             operands: Vec::new(),
             phys: Vec::new(),
         }
@@ -100,6 +103,12 @@ impl Lowering {
     /// Says that `to` may run after `from`. Either may be a block still to come.
     pub fn edge(&mut self, from: Block, to: Block) {
         self.builder.edge(from, to);
+    }
+
+    /// Says which successor the conditional branch of `from` names. Only then can a loop prefetch.
+    pub fn branch(&mut self, from: Block, taken: Block) {
+        self.edge(from, taken);
+        self.branches.push((from, taken));
     }
 
     /// Appends an instruction to the open block.
@@ -143,6 +152,11 @@ impl Lowering {
     /// The function, or the first thing that is wrong with it.
     pub fn finish(self) -> Result<Function, BuildError> {
         let mut function = self.builder.finish()?;
+        for (block, taken) in self.branches {
+            if let Some(branch) = primitives::branch(&function, block, taken) {
+                function.set_branch(block, branch);
+            }
+        }
         if self.is_kernel {
             self.fences.mark_unshared_loads(&mut function);
         }

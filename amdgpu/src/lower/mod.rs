@@ -8,6 +8,7 @@ mod lowering;
 mod memory;
 mod objects;
 mod pointers;
+mod primitives;
 mod timing;
 
 pub use instruction::{Arg, Instruction, MemoryOperand, Pointer, asm_statements};

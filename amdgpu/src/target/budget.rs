@@ -42,6 +42,7 @@ impl Gpu {
                 0
             },
             spill: self.spill_timing(),
+            primitives: Some(self.primitives()),
         }
     }
 

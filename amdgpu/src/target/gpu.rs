@@ -185,6 +185,11 @@ impl Gpu {
         matches!(self.name, "gfx802" | "iceland" | "tonga" | "gfx805" | "tongapro")
     }
 
+    /// Whether vector tuples start at even registers.
+    pub(crate) fn aligns_tuples(&self) -> bool {
+        self.is_unified() || self.family == Family::Gfx125
+    }
+
     pub(crate) fn has_dual_issue(&self) -> bool {
         self.family >= Family::Gfx11 && self.wave_size() == 32
     }

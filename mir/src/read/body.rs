@@ -68,6 +68,7 @@ fn read_with_classes<'a>(
         blocks: Vec::new(),
         block_numbers: FxHashMap::default(),
         edges: Vec::new(),
+        branches: Vec::new(),
         successors_given: false,
         last_opcode: Span::default(),
         in_header: false,
@@ -130,6 +131,8 @@ struct Body<'a> {
     block_numbers: FxHashMap<u64, Block>,
     /// Each mention of a block's number, and the block whose successor that makes it.
     edges: Vec<(Option<Block>, Span)>,
+    /// Each conditional branch: its block, and the number of the one that it names.
+    branches: Vec<(Block, Span)>,
     /// Whether the open block has a `successors:` line. Otherwise its instructions tell.
     successors_given: bool,
     /// The last opcode of the open block, debug instructions aside.
@@ -268,6 +271,9 @@ impl Body<'_> {
         }
         for &number in &self.statement.blocks {
             self.edges.push(((!self.successors_given).then(|| self.open_block()), number));
+            if self.statement.opcode.bytes(self.text).starts_with(b"S_CBRANCH") {
+                self.branches.push((self.open_block(), number));
+            }
         }
         let is_narrowed = |token: &Token| matches!(token, Token::Physical(register) if repair::is_narrowed_vcc(self.text, &self.statement, register));
         Ok(self.statement.mmra.is_some()
@@ -301,6 +307,10 @@ impl Body<'_> {
             if let Some(from) = from {
                 self.instructions.lowering.edge(from, to);
             }
+        }
+        for &(from, number) in &self.branches {
+            let taken = Cursor::new(self.text, number).number().expect("it is among the edges");
+            self.instructions.lowering.branch(from, self.block_numbers[&taken]);
         }
         Ok(())
     }

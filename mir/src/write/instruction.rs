@@ -2,7 +2,6 @@
 
 use std::io::{self, Write};
 
-use wavesched_amdgpu::Class;
 use wavesched_ir::{Function, Inst, Operand, OperandFlags};
 
 use crate::MirFunction;
@@ -11,7 +10,7 @@ use crate::syntax::cursor::{Cursor, Span};
 use crate::syntax::statement::{Register, Statement, Token, register_flag};
 use crate::write::names::Names;
 use crate::write::output::Output;
-use crate::write::{invalid, kill, repair, subreg_suffix};
+use crate::write::{added, invalid, repair, subreg_suffix};
 
 /// The flags that an edit may change, in the order in which llc prints them.
 const LIVENESS: [(OperandFlags, &str); 3] = [
@@ -63,8 +62,11 @@ impl<'a> InstWriter<'a> {
     pub fn write(&mut self, inst: Inst, out: &mut Output<'_, impl Write>) -> io::Result<()> {
         let origin = self.edited.origin(inst);
         let Some(source) = self.parsed.insts.get(origin.index()) else {
-            self.line.clear();
-            kill::append(self.parsed, self.edited, inst, self.last, &self.names, &mut self.line)?;
+            let above = self.last.or(self.parsed.insts.first());
+            let above =
+                above.ok_or_else(|| invalid("an empty function has gained an instruction"))?;
+            above.lead(self.text).of(self.text).clone_into(&mut self.line);
+            added::append(self.edited, inst, &mut self.names, &mut self.line)?;
             return out.put(&self.line);
         };
         self.last = Some(source);
@@ -159,11 +161,8 @@ impl<'a> InstWriter<'a> {
             self.line.extend(subreg_suffix(&new)?);
         }
         if self.names.needs_class(&new) || (new.reg != old.reg && !token.class.is_empty()) {
-            let class = Class::of(self.edited.class(new.reg));
             self.cut(Span::new(token.subreg.end(), token.class.end()));
-            self.line.push(':');
-            self.line.push_str(class.ok_or_else(|| invalid("a register has no MIR class"))?.name());
-            self.names.note_class_spelled(new.reg);
+            self.names.append_class(self.edited, new.reg, &mut self.line)?;
         }
         Ok(())
     }

@@ -1,8 +1,8 @@
 //! Writes a module back, with only those bytes changed that an edit calls for.
 
+mod added;
 mod fields;
 mod instruction;
-mod kill;
 mod names;
 mod output;
 mod preferred;
@@ -22,7 +22,7 @@ use output::Output;
 #[derive(Clone, Copy, Debug)]
 pub struct Edit<'a> {
     /// The function that was read, or a clone of it. In a clone, instructions may have been moved,
-    /// dropped or copied, `KILL`s added, operands renamed or given other lanes, and `UNDEF`, `DEAD`
+    /// dropped or copied, primitives and `KILL`s added, operands renamed or given other lanes, and `UNDEF`, `DEAD`
     /// and `KILLED` flags changed.
     pub function: &'a Function,
     /// A new value for the `occupancy` field, if the function has one.

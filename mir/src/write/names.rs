@@ -1,10 +1,13 @@
 //! The names of an edited function's registers, and which of them need their class spelled.
 
 use std::fmt::Write;
+use std::io;
 
+use wavesched_amdgpu::Class;
 use wavesched_ir::{Function, Operand, Reg};
 
 use crate::MirFunction;
+use crate::write::invalid;
 
 /// What the text must still say of a register's class.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -76,9 +79,17 @@ impl<'a> Names<'a> {
         }
     }
 
-    pub fn note_class_spelled(&mut self, reg: Reg) {
+    pub fn append_class(
+        &mut self,
+        edited: &Function,
+        reg: Reg,
+        line: &mut String,
+    ) -> io::Result<()> {
+        let class = Class::of(edited.class(reg));
+        line.extend([":", class.ok_or_else(|| invalid("a register has no MIR class"))?.name()]);
         if let Some(spelling @ Spelling::Missing) = self.spellings.get_mut(reg.index()) {
             *spelling = Spelling::Added;
         }
+        Ok(())
     }
 }
