@@ -13,7 +13,9 @@ use wavesched_execute::survey::{self, COUNTED, Findings};
 use wavesched_execute::{generate, transforms};
 
 /// So many failures of each build are shown and saved.
-const SHOWN: usize = 5;
+const SHOWN: usize = 3;
+/// The seeds of so many are listed.
+const LISTED: usize = 20;
 
 /// Compiles generated kernels on each route, runs the assembly and checks its results
 #[derive(Parser)]
@@ -84,12 +86,17 @@ fn run(options: &Options) -> Result<bool> {
 }
 
 fn print_builds(findings: &Findings, builds: &[Build]) {
-    println!("{:16} {:>8} {:>8} {:>10}", "build", "failed", "warnings", "compiling");
+    println!(
+        "{:16} {:>8} {:>8} {:>10}  first seeds that failed",
+        "build", "failed", "warnings", "compiling"
+    );
     for build in builds {
-        let failed = findings.failures.keys().filter(|(_, of)| of == build).count();
+        let failures = findings.failures.keys().filter(|(_, of)| of == build);
+        let seeds: Vec<_> = failures.map(|(seed, _)| seed.to_string()).collect();
+        let (failed, first) = (seeds.len(), seeds[..seeds.len().min(LISTED)].join(" "));
         let warnings = findings.warnings.get(build).map_or(0, Vec::len);
         let seconds = findings.compile_time.get(build).copied().unwrap_or_default().as_secs_f64();
-        println!("{build:16} {failed:8} {warnings:8} {seconds:8.1} s");
+        println!("{build:16} {failed:8} {warnings:8} {seconds:8.1} s  {first}");
     }
     for (build, warnings) in &findings.warnings {
         warnings.iter().take(SHOWN).for_each(|warning| println!("{build}: {warning}"));

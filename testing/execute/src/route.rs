@@ -95,7 +95,13 @@ impl<'a> Module<'a> {
         let Build(route, effort) = build;
         let (assembly, scheduled) = (format!("{build}.s"), format!("{build}.mir"));
         let messages = match route {
-            Route::Plain => run(&mut self.llc("input.ll", &assembly))?,
+            Route::Plain => {
+                // LLVM 22's scheduler reads LDS offsets as signed. A side effect holds it back.
+                let input = fs::read_to_string(self.folder.join("input.ll"))?;
+                let pinned = input.replace(r#"asm """#, r#"asm sideeffect """#);
+                fs::write(self.folder.join("plain.ll"), pinned)?;
+                run(&mut self.llc("plain.ll", &assembly))?
+            }
             Route::Plugin => {
                 let mut llc = self.llc("input.ll", &assembly);
                 llc.arg("-load").arg(&self.tools.plugin).arg("-misched=wavesched");

@@ -150,8 +150,7 @@ fn far_lds(b: &mut Builder) {
     let (pair, one) = (b.input(2), b.scalar(1));
     let index = b.set(Expr::Thread * 4 + one);
     b.push(Stmt::Store(at(lds, index, MIDDLE - 1), b.words(pair)));
-    // A store that might overlap keeps LLVM from passing the value on in a register.
-    b.store(at(lds, Expr::Thread * 4, 0), ID);
+    b.push(Stmt::Opaque);
     let value = b.load(at(lds, index, MIDDLE), 1);
     b.fold(value * Expr::LaunchLds + Expr::Groups);
 }

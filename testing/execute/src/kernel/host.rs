@@ -165,7 +165,7 @@ impl Group<'_> {
                     self.var_mut(*result, thread)[0] = word;
                 }
             }
-            Stmt::Fence | Stmt::ClobberV40 => {}
+            Stmt::Fence | Stmt::ClobberV40 | Stmt::Opaque => {}
         }
         Ok(())
     }

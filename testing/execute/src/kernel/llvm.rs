@@ -176,6 +176,7 @@ impl<'k> Function<'k> {
             Stmt::Call { result, inputs, body, norecurse } => {
                 self.call(*result, inputs, body, *norecurse)
             }
+            Stmt::Opaque => self.emit(r#"call i32 asm "", "=v,0"(i32 0)"#),
             Stmt::ClobberV40 => {
                 return self.line(r#"call void asm sideeffect "v_mov_b32 v40, 64", "~{v40}"()"#);
             }

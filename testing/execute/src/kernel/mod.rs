@@ -152,6 +152,8 @@ pub enum Stmt {
     },
     /// Inline assembly that overwrites `v40`, the first register that a callee must save.
     ClobberV40,
+    /// Empty inline assembly. LLVM passes no stored value across it, but it binds no scheduler.
+    Opaque,
 }
 
 /// The memory that a barrier orders.
