@@ -29,6 +29,6 @@ mod target;
 pub use isa::{Class, Opcode, PhysReg, SubReg};
 pub use lower::{
     Arg, Definition, Index, Instruction, Lowering, MemoryOperand, Objects, Origin, Pointer,
-    Pointers, Scopes, asm_statements,
+    Pointers, Scopes, asm_statements, explicit_operands,
 };
 pub use target::{AttributeError, Convention, Gpu, Kernel, TargetError};

@@ -1,8 +1,10 @@
-// Instructions that only move trade slots, and their live ranges are adjusted in place. Registers
-// that gain or lose an operand get new intervals.
+// Instructions that stay in their region trade slots, and their live ranges are adjusted in place.
+// All others get new slots, and their registers new intervals.
 #include "apply.h"
 #include "intervals.h"
 
+#include "llvm/ADT/Sequence.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/CodeGen/LiveIntervals.h"
 #include "llvm/CodeGen/MachineRegisterInfo.h"
 #include "llvm/CodeGen/TargetInstrInfo.h"
@@ -16,40 +18,85 @@ namespace {
 
 template <typename T> ArrayRef<T> items(bridge::Slice<T> Slice) { return {Slice.data, Slice.size}; }
 
+StringRef name(Text Name) { return toStringRef(items(Name)); }
+
+const TargetRegisterClass &classNamed(const TargetRegisterInfo &TRI, StringRef Name) {
+  return **find_if(TRI.regclasses(), [&](auto *Class) {
+    return Name.equals_insensitive(TRI.getRegClassName(Class));
+  });
+}
+
+/// A target's own opcodes follow the generic ones: first the pseudo-instructions, by name.
+const MCInstrDesc &opcodeNamed(const TargetInstrInfo &TII, StringRef Name) {
+  if (Name == "COPY")
+    return TII.get(TargetOpcode::COPY);
+  const auto Own = seq<unsigned>(TargetOpcode::GENERIC_OP_END + 1, TII.getNumOpcodes());
+  const unsigned Found = *partition_point(Own, [&](unsigned Opcode) {
+    return TII.get(Opcode).isPseudo() && TII.getName(Opcode) < Name;
+  });
+  if (TII.getName(Found) != Name)
+    reportFatalInternalError("wavesched: this LLVM has no opcode " + Name);
+  return TII.get(Found);
+}
+
+unsigned subRegWith(const TargetRegisterInfo &TRI, uint64_t Lanes) {
+  if (Lanes == 0)
+    return 0;
+  return *find_if(seq(1U, TRI.getNumSubRegIndices()), [&](unsigned Index) {
+    return TRI.getSubRegIndexLaneMask(Index).getAsInteger() == Lanes;
+  });
+}
+
+void setLiveness(MachineOperand &MO, uint16_t Flags) {
+  MO.setIsUndef(Flags & bridge::UNDEF);
+  if (MO.isDef())
+    MO.setIsDead(Flags & bridge::DEAD);
+  else
+    MO.setIsKill(Flags & bridge::KILLED);
+}
+
 class Editor {
 public:
   Editor(Numbering &Numbers, MachineFunction &MF, LiveIntervals &LIS)
-      : Numbers(Numbers), MF(MF), MRI(MF.getRegInfo()), LIS(LIS), Originals(Numbers.Insts.size()),
-        Positions(Originals), Ranges(MF, LIS),
-        Spare(
-            MF.CreateMachineInstr(MF.getSubtarget().getInstrInfo()->get(TargetOpcode::KILL), {})) {}
+      : Numbers(Numbers), MF(MF), MRI(MF.getRegInfo()), TII(*MF.getSubtarget().getInstrInfo()),
+        TRI(*MRI.getTargetRegisterInfo()), LIS(LIS), Stays(Numbers.Insts.size(), true),
+        Positions(Numbers.Insts.size()), Ranges(MF, LIS),
+        Spare(MF.CreateMachineInstr(TII.get(TargetOpcode::KILL), {})) {}
   Editor(const Editor &) = delete;
   Editor &operator=(const Editor &) = delete;
   ~Editor() { MF.deleteMachineInstr(Spare); }
 
   void run(const bridge::Edit &Edit) {
-    for (const uint32_t Like : items(Edit.new_regs))
-      Numbers.Regs.push_back(MRI.cloneVirtualRegister(Numbers.Regs[Like]));
-    for (const uint32_t Origin : items(Edit.copies))
-      Numbers.Insts.push_back(MF.CloneMachineInstr(Numbers.Insts[Origin]));
-    const ArrayRef<MachineInstr *> Copies = ArrayRef(Numbers.Insts).drop_front(Originals);
-
+    for (const bridge::NewReg &Reg : items(Edit.new_regs))
+      Numbers.Regs.push_back(Reg.like == bridge::NONE
+                                 ? MRI.createVirtualRegister(&classNamed(TRI, name(Reg.class_name)))
+                                 : MRI.cloneVirtualRegister(Numbers.Regs[Reg.like]));
+    size_t Start = 0;
+    for (const bridge::NewInst &Inst : items(Edit.new_insts)) {
+      Numbers.Insts.push_back(
+          create(Inst, items(Edit.new_operands).slice(Start, Inst.operands_end - Start)));
+      Start = Inst.operands_end;
+    }
+    Stays.resize(Numbers.Insts.size());
     for (const bridge::OperandChange &Change : items(Edit.operands))
       change(Change);
-    for (const MachineInstr *Copy : Copies)
-      forgetRanges(*Copy);
-    for (const uint32_t Inst : items(Edit.dropped))
-      drop(Inst);
+    for (const MachineInstr *MI : ArrayRef(Numbers.Insts).take_back(Edit.new_insts.size))
+      forgetRanges(*MI);
+    for (const uint32_t Inst : items(Edit.moved))
+      giveUpSlot(Inst);
+    for (const uint32_t Inst : items(Edit.erased)) {
+      giveUpSlot(Inst);
+      Numbers.Insts[Inst]->eraseFromParent();
+    }
 
-    bool RangesFit = true;
-    size_t Start = 0;
+    Start = 0;
     for (const bridge::RegionChange &Region : items(Edit.regions)) {
       reorder(Region, items(Edit.order).slice(Start, Region.order_end - Start));
       RangesFit = RangesFit && Ranges.follow(New, Slots);
       Start = Region.order_end;
     }
-    for (MachineInstr *Copy : Copies)
-      LIS.InsertMachineInstrInMaps(*Copy);
+    for (MachineInstr *MI : Arrivals)
+      LIS.InsertMachineInstrInMaps(*MI);
 
     if (RangesFit)
       recomputeForgotten();
@@ -58,6 +105,24 @@ public:
   }
 
 private:
+  MachineInstr *create(const bridge::NewInst &Inst, ArrayRef<bridge::NewOperand> Operands) {
+    if (Inst.origin != bridge::NONE)
+      return MF.CloneMachineInstr(Numbers.Insts[Inst.origin]);
+    MachineInstr *MI = MF.CreateMachineInstr(opcodeNamed(TII, name(Inst.opcode)), {});
+    for (const bridge::NewOperand &Given : Operands) {
+      if (Given.reg == bridge::NONE) {
+        MI->addOperand(MF, MachineOperand::CreateImm(Given.immediate));
+        continue;
+      }
+      MachineOperand MO =
+          MachineOperand::CreateReg(Numbers.Regs[Given.reg], Given.flags & bridge::DEF);
+      MO.setSubReg(subRegWith(TRI, Given.lanes));
+      setLiveness(MO, Given.flags);
+      MI->addOperand(MF, MO);
+    }
+    return MI;
+  }
+
   void change(const bridge::OperandChange &Change) {
     MachineInstr *MI = Numbers.Insts[Change.inst];
     unsigned Position = Change.operand;
@@ -67,20 +132,18 @@ private:
     if (Change.reg != bridge::NONE) {
       forgetRange(MO.getReg());
       MO.setReg(Numbers.Regs[Change.reg]);
+      MO.setSubReg(subRegWith(TRI, Change.lanes));
       forgetRange(MO.getReg());
     }
-    MO.setIsUndef(Change.flags & bridge::UNDEF);
-    if (MO.isDef())
-      MO.setIsDead(Change.flags & bridge::DEAD);
-    else
-      MO.setIsKill(Change.flags & bridge::KILLED);
+    setLiveness(MO, Change.flags);
   }
 
-  void drop(uint32_t Inst) {
-    MachineInstr *MI = std::exchange(Numbers.Insts[Inst], nullptr);
-    forgetRanges(*MI);
-    LIS.RemoveMachineInstrFromMaps(*MI);
-    MI->eraseFromParent();
+  void giveUpSlot(uint32_t Inst) {
+    Stays[Inst] = false;
+    if (MachineInstr &MI = *Numbers.Insts[Inst]; !MI.isDebugOrPseudoInstr()) {
+      forgetRanges(MI);
+      LIS.RemoveMachineInstrFromMaps(MI);
+    }
   }
 
   /// Leaves in `New` the instructions that already had a slot, and in `Slots` those slots.
@@ -91,21 +154,25 @@ private:
     New.clear();
     for (const uint32_t Inst : Order) {
       MachineInstr *MI = Numbers.Insts[Inst];
-      if (Inst >= Originals) {
+      if (MI->getParent())
+        MBB.splice(End, MI->getParent(), MI);
+      else
         MBB.insert(End, MI);
+      if (MI->isDebugOrPseudoInstr())
         continue;
-      }
-      MBB.splice(End, &MBB, MI);
-      if (!MI->isDebugOrPseudoInstr()) {
+      if (Stays[Inst]) {
         Positions[Inst] = New.size();
         New.push_back(MI);
+      } else {
+        Arrivals.push_back(MI);
       }
     }
 
     Old.clear();
     Slots.clear();
     for (uint32_t Inst = Region.first; Inst < Region.end; ++Inst)
-      if (const MachineInstr *MI = Numbers.Insts[Inst]; MI && !MI->isDebugOrPseudoInstr()) {
+      if (const MachineInstr *MI = Numbers.Insts[Inst];
+          Stays[Inst] && !MI->isDebugOrPseudoInstr()) {
         Old.push_back(Inst);
         Slots.push_back(LIS.getInstructionIndex(*MI));
       }
@@ -135,15 +202,23 @@ private:
       LIS.removeInterval(Reg);
   }
 
-  /// An instruction that may be recomputed reads only reserved physical registers, whose reads have
-  /// no ranges. LLVM computes the range of one that it writes again on demand.
   void forgetRanges(const MachineInstr &MI) {
-    for (const MachineOperand &MO : MI.operands()) {
+    for (const MachineOperand &MO : MI.operands())
       if (MO.isReg() && MO.getReg().isVirtual())
         forgetRange(MO.getReg());
-      else if (MO.isReg() && MO.isDef())
-        LIS.removeAllRegUnitsForPhysReg(MO.getReg());
-    }
+      // The range of a reserved register holds only its writes.
+      else if (MO.isReg() && MO.getReg() && (MO.isDef() || !MRI.isReserved(MO.getReg())))
+        forgetUnits(MO.getReg());
+    if (MI.isBundledWithSucc())
+      forgetRanges(*MI.getNextNode());
+  }
+
+  /// LLVM computes a unit's range again on demand, but then overlooks the function's arguments.
+  void forgetUnits(MCRegister Reg) {
+    LIS.removeAllRegUnitsForPhysReg(Reg);
+    RangesFit = RangesFit && none_of(MF.front().liveins(), [&](const auto &Argument) {
+                  return TRI.regsOverlap(Argument.PhysReg, Reg);
+                });
   }
 
   void recomputeForgotten() {
@@ -157,14 +232,19 @@ private:
   Numbering &Numbers;
   MachineFunction &MF;
   MachineRegisterInfo &MRI;
+  const TargetInstrInfo &TII;
+  const TargetRegisterInfo &TRI;
   LiveIntervals &LIS;
-  /// The number of instructions before the edit.
-  size_t Originals;
+  /// Whether an instruction remains in the region that it was in.
+  std::vector<bool> Stays;
   /// Where each instruction stands in `New`.
   std::vector<uint32_t> Positions;
   RangeUpdater Ranges;
   MachineInstr *Spare;
+  bool RangesFit = true;
   std::vector<Register> Forgotten;
+  /// The instructions that need a new slot.
+  std::vector<MachineInstr *> Arrivals;
   std::vector<uint32_t> Old;
   std::vector<MachineInstr *> New;
   std::vector<SlotIndex> Slots;
@@ -173,11 +253,8 @@ private:
 void prefer(ArrayRef<bridge::Preference> Preferences, ArrayRef<Register> Regs,
             MachineRegisterInfo &MRI) {
   const TargetRegisterInfo &TRI = *MRI.getTargetRegisterInfo();
-  auto Named = [&](StringRef Name) {
-    return *find_if(TRI.regclasses(),
-                    [&](auto *Class) { return Name == TRI.getRegClassName(Class); });
-  };
-  const std::array Banks = {Named("SGPR_32"), Named("VGPR_32"), Named("AGPR_32")};
+  const std::array Banks = {&classNamed(TRI, "sgpr_32"), &classNamed(TRI, "vgpr_32"),
+                            &classNamed(TRI, "agpr_32")};
   for (const bridge::Preference &Wish : Preferences) {
     if (Wish.first >= Banks[Wish.bank]->getNumRegs())
       continue;

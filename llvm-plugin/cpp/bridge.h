@@ -194,14 +194,42 @@ struct Input {
   Slice<ValueInput> value_inputs;
 };
 
+/// A virtual register to create.
+struct NewReg {
+  /// The one that it is like, or `NONE`.
+  uint32_t like;
+  /// Its class, in lower case.
+  Slice<uint8_t> class_name;
+};
+
+/// An instruction to create. Its operands start where those of the one before it end.
+struct NewInst {
+  /// The input's instruction that it copies, operands and all, or `NONE`.
+  uint32_t origin;
+  uint32_t operands_end;
+  Slice<uint8_t> opcode;
+};
+
+/// An explicit operand of an instruction that copies no other.
+struct NewOperand {
+  int64_t immediate;
+  /// The lane mask of its sub-register, or zero.
+  uint64_t lanes;
+  /// `NONE` for an immediate.
+  uint32_t reg;
+  uint16_t flags;
+};
+
 /// An operand that gets another register or other `UNDEF`, `DEAD` and `KILLED` flags.
 struct OperandChange {
   uint32_t inst;
   /// Its position, counted on through the members of a bundle.
   uint16_t operand;
   uint16_t flags;
-  /// The new virtual register, or `NONE`.
+  /// The new virtual register, or `NONE` if register and sub-register stay.
   uint32_t reg;
+  /// The lane mask of the new sub-register, or zero.
+  uint64_t lanes;
 };
 
 /// A region that changes. Its new order starts where that of the one before it ends.
@@ -227,11 +255,14 @@ struct Preference {
 
 /// The difference between a function and its schedule.
 struct Edit {
-  /// For each new register, the one that it is like. They count on from the input's.
-  Slice<uint32_t> new_regs;
-  /// For each new instruction, the input's that it copies. They count on from the input's.
-  Slice<uint32_t> copies;
-  Slice<uint32_t> dropped;
+  /// They count on from the input's.
+  Slice<NewReg> new_regs;
+  /// They count on from the input's.
+  Slice<NewInst> new_insts;
+  Slice<NewOperand> new_operands;
+  Slice<uint32_t> erased;
+  /// Instructions that go to another region.
+  Slice<uint32_t> moved;
   Slice<OperandChange> operands;
   Slice<RegionChange> regions;
   Slice<uint32_t> order;

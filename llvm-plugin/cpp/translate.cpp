@@ -49,8 +49,8 @@ Translation::Translation(MachineFunction &MF, std::vector<bridge::Attribute> Opt
     }
     BlockEnds.push_back(Statements.size());
     for (const MachineBasicBlock *Next : MBB.successors())
-      Edges.push_back({BlockNumbers[MBB.getNumber()], BlockNumbers[Next->getNumber()],
-                       isTaken(MBB, *Next)});
+      Edges.push_back(
+          {BlockNumbers[MBB.getNumber()], BlockNumbers[Next->getNumber()], isTaken(MBB, *Next)});
   }
   Values.define(MF.getDataLayout());
 }

@@ -205,6 +205,35 @@ pub struct Input {
     pub value_inputs: Slice<ValueInput>,
 }
 
+/// A virtual register to create.
+#[repr(C)]
+pub struct NewReg {
+    /// The one that it is like, or `NONE`.
+    pub like: u32,
+    /// Its class, in lower case.
+    pub class_name: Slice<u8>,
+}
+
+/// An instruction to create. Its operands start where those of the one before it end.
+#[repr(C)]
+pub struct NewInst {
+    /// The input's instruction that it copies, operands and all, or `NONE`.
+    pub origin: u32,
+    pub operands_end: u32,
+    pub opcode: Slice<u8>,
+}
+
+/// An explicit operand of an instruction that copies no other.
+#[repr(C)]
+pub struct NewOperand {
+    pub immediate: i64,
+    /// The lane mask of its sub-register, or zero.
+    pub lanes: u64,
+    /// `NONE` for an immediate.
+    pub reg: u32,
+    pub flags: u16,
+}
+
 /// An operand that gets another register or other `UNDEF`, `DEAD` and `KILLED` flags.
 #[repr(C)]
 pub struct OperandChange {
@@ -212,8 +241,10 @@ pub struct OperandChange {
     /// Its position, counted on through the members of a bundle.
     pub operand: u16,
     pub flags: u16,
-    /// The new virtual register, or `NONE`.
+    /// The new virtual register, or `NONE` if register and sub-register stay.
     pub reg: u32,
+    /// The lane mask of the new sub-register, or zero.
+    pub lanes: u64,
 }
 
 /// A region that changes. Its new order starts where that of the one before it ends.
@@ -242,11 +273,14 @@ pub struct Preference {
 /// The difference between a function and its schedule.
 #[repr(C)]
 pub struct Edit {
-    /// For each new register, the one that it is like. They count on from the input's.
-    pub new_regs: Slice<u32>,
-    /// For each new instruction, the input's that it copies. They count on from the input's.
-    pub copies: Slice<u32>,
-    pub dropped: Slice<u32>,
+    /// They count on from the input's.
+    pub new_regs: Slice<NewReg>,
+    /// They count on from the input's.
+    pub new_insts: Slice<NewInst>,
+    pub new_operands: Slice<NewOperand>,
+    pub erased: Slice<u32>,
+    /// Instructions that go to another region.
+    pub moved: Slice<u32>,
     pub operands: Slice<OperandChange>,
     pub regions: Slice<RegionChange>,
     pub order: Slice<u32>,

@@ -2,126 +2,201 @@
 
 use std::ops::Range;
 
-use wavesched::amdgpu::Lowering;
-use wavesched::ir::{Bank, Function, Inst, InstFlags, OperandFlags, Reg};
+use wavesched::amdgpu::{Class, Lowering, Opcode, explicit_operands};
+use wavesched::ir::{Bank, Block, Function, Inst, InstFlags, Operand, OperandFlags, Reg};
 use wavesched::scheduler::Outcome;
 
-use crate::bridge::{Edit, NONE, OperandChange, Preference, RegionChange};
+use crate::bridge::{
+    Edit, NONE, NewInst, NewOperand, NewReg, OperandChange, Preference, RegionChange,
+};
 
 const LIVENESS: OperandFlags =
     OperandFlags::UNDEF.union(OperandFlags::DEAD).union(OperandFlags::KILLED);
 
-/// Owns the arrays of an [`Edit`].
+/// What becomes of an instruction of the input.
+#[derive(Clone, Copy, PartialEq)]
+enum Fate {
+    Stays,
+    /// It has left its region, and has not been seen in another.
+    Erased,
+    Moves,
+}
+
+/// The net effect of an outcome's edits. It owns the arrays of an [`Edit`].
 #[derive(Default)]
-pub(crate) struct Difference {
-    new_regs: Vec<u32>,
-    copies: Vec<u32>,
-    dropped: Vec<u32>,
+pub(crate) struct Changes {
+    new_regs: Vec<NewReg>,
+    new_insts: Vec<NewInst>,
+    new_operands: Vec<NewOperand>,
+    erased: Vec<u32>,
+    moved: Vec<u32>,
     operands: Vec<OperandChange>,
     regions: Vec<RegionChange>,
     order: Vec<u32>,
     preferences: Vec<Preference>,
 }
 
-impl Difference {
+impl Changes {
     /// `outcome` is a schedule of `before`, whose instructions are numbered in layout order.
     pub fn new(before: &Function, outcome: &Outcome) -> Self {
         let after = &outcome.function;
-        let preferences = outcome.preferred.iter().filter_map(|&(reg, unit)| {
-            let (bank, first) = after.machine().locate(unit)?;
-            let bank = match bank {
-                Bank::Scalar => 0,
-                Bank::Vector | Bank::Either => 1,
-                Bank::Accumulator => 2,
-            };
-            Some(Preference { reg: reg.index() as u32, bank, first })
-        });
         let new_regs = (before.reg_count()..after.reg_count()).map(Reg::new);
-        let new_regs = new_regs.map(|reg| after.reg_origin(reg).index() as u32).collect();
-        let mut difference =
-            Self { new_regs, preferences: preferences.collect(), ..Self::default() };
-        let mut kept = vec![false; before.inst_count()];
-        let mut first = 0;
-        for block in before.blocks() {
-            let is_boundary = |&inst: &Inst| after.is(inst, InstFlags::IMMOVABLE);
-            let block_end = first + before.insts(block).len();
-            let runs = |insts| <[Inst]>::split(insts, is_boundary);
-            for (old, new) in runs(before.insts(block)).zip(runs(after.insts(block))) {
-                let (end, mark) = (first + old.len(), difference.operands.len());
-                let order_start = difference.order.len();
-                difference.place(before, after, first..end, new, &mut kept);
-                let boundary = (end < block_end).then_some(end);
-                if old == new && difference.operands.len() == mark {
-                    difference.order.truncate(order_start);
-                } else {
-                    difference.regions.push(RegionChange {
-                        block: block.index() as u32,
-                        first: first as u32,
-                        end: end as u32,
-                        boundary: boundary.map_or(NONE, |inst| inst as u32),
-                        order_end: difference.order.len() as u32,
-                    });
-                }
-                if let Some(boundary) = boundary {
-                    difference.compare(before, after, Inst::new(boundary), boundary as u32);
-                }
-                first = end + usize::from(boundary.is_some());
-            }
-        }
-        difference
+        let changes = Self {
+            new_regs: new_regs.map(|reg| new_reg(after, reg)).collect(),
+            preferences: outcome.preferred.iter().filter_map(|&at| preference(after, at)).collect(),
+            ..Self::default()
+        };
+        let fates = vec![Fate::Stays; before.inst_count()];
+        let mut collector = Collector { before, after, fates, changes };
+        before.blocks().for_each(|block| collector.block(block));
+        collector.finish()
     }
 
     pub fn as_edit(&self) -> Edit {
         Edit {
             new_regs: self.new_regs[..].into(),
-            copies: self.copies[..].into(),
-            dropped: self.dropped[..].into(),
+            new_insts: self.new_insts[..].into(),
+            new_operands: self.new_operands[..].into(),
+            erased: self.erased[..].into(),
+            moved: self.moved[..].into(),
             operands: self.operands[..].into(),
             regions: self.regions[..].into(),
             order: self.order[..].into(),
             preferences: self.preferences[..].into(),
         }
     }
+}
 
-    /// Puts `new` where the instructions `old` were. One that comes from elsewhere is a copy.
-    fn place(
-        &mut self,
-        before: &Function,
-        after: &Function,
-        old: Range<usize>,
-        new: &[Inst],
-        kept: &mut [bool],
-    ) {
-        for &inst in new {
-            let number = if old.contains(&inst.index()) {
-                kept[inst.index()] = true;
-                inst.index()
-            } else {
-                self.copies.push(after.origin(inst).index() as u32);
-                before.inst_count() + self.copies.len() - 1
-            };
-            self.order.push(number as u32);
-            self.compare(before, after, inst, number as u32);
+struct Collector<'a> {
+    before: &'a Function,
+    after: &'a Function,
+    fates: Vec<Fate>,
+    changes: Changes,
+}
+
+impl Collector<'_> {
+    fn finish(self) -> Changes {
+        let Self { fates, changes, .. } = self;
+        let with = |wanted| (0..).zip(&fates).filter(move |pair| *pair.1 == wanted).map(|p| p.0);
+        Changes {
+            erased: with(Fate::Erased).collect(),
+            moved: with(Fate::Moves).collect(),
+            ..changes
         }
-        self.dropped.extend(old.filter(|&inst| !kept[inst]).map(|inst| inst as u32));
     }
 
-    /// Notes where the operands of `inst` differ from those of its origin.
-    fn compare(&mut self, before: &Function, after: &Function, inst: Inst, number: u32) {
-        let origin = after.origin(inst);
-        let mut note = |operand, old: OperandFlags, new: OperandFlags, reg| {
+    /// Cuts `block` at the boundaries that have kept their place among the others.
+    fn block(&mut self, block: Block) {
+        let (old, new) = (self.before.insts(block), self.after.insts(block));
+        let first = old.first().map_or(0, |inst| inst.index());
+        let (mut rest, mut start) = (first..first + old.len(), 0);
+        for (position, &inst) in new.iter().enumerate() {
+            if self.after.is(inst, InstFlags::IMMOVABLE) && rest.contains(&inst.index()) {
+                self.region(block, rest.start..inst.index(), &new[start..position], Some(inst));
+                self.note_operands(inst, inst.index());
+                (rest.start, start) = (inst.index() + 1, position + 1);
+            }
+        }
+        self.region(block, rest, &new[start..], None);
+    }
+
+    /// Puts `new` where the instructions `old` were.
+    fn region(&mut self, block: Block, old: Range<usize>, new: &[Inst], boundary: Option<Inst>) {
+        let (order_start, operands_start) = (self.changes.order.len(), self.changes.operands.len());
+        for fate in self.fates[old.clone()].iter_mut().filter(|fate| **fate == Fate::Stays) {
+            *fate = Fate::Erased;
+        }
+        for &inst in new {
+            let number = match self.fates.get_mut(inst.index()) {
+                Some(fate) => {
+                    *fate = if old.contains(&inst.index()) { Fate::Stays } else { Fate::Moves };
+                    inst.index()
+                }
+                None => self.create(inst),
+            };
+            self.changes.order.push(number as u32);
+            self.note_operands(inst, number);
+        }
+        let keeps_order = new.iter().map(|inst| inst.index()).eq(old.clone());
+        if keeps_order && self.changes.operands.len() == operands_start {
+            return self.changes.order.truncate(order_start);
+        }
+        self.changes.regions.push(RegionChange {
+            block: block.index() as u32,
+            first: old.start as u32,
+            end: old.end as u32,
+            boundary: boundary.map_or(NONE, |inst| inst.index() as u32),
+            order_end: self.changes.order.len() as u32,
+        });
+    }
+
+    /// The instruction of the input that `inst` is, or is a clone of.
+    fn origin(&self, inst: Inst) -> Option<Inst> {
+        Some(self.after.origin(inst)).filter(|origin| origin.index() < self.before.inst_count())
+    }
+
+    /// Returns the number that the C++ side will give `inst`.
+    fn create(&mut self, inst: Inst) -> usize {
+        let origin = self.origin(inst);
+        if origin.is_none() {
+            let primitive = self.after.primitive(inst).expect("edits add only primitives");
+            let mut registers = self.after.operands(inst).iter();
+            let operands = explicit_operands(primitive).iter().map(|immediate| match *immediate {
+                Some(immediate) => NewOperand { immediate, lanes: 0, reg: NONE, flags: 0 },
+                None => {
+                    let operand = registers.next().expect("a primitive has all its operands");
+                    let (reg, flags) = (operand.reg.index() as u32, operand.flags.bits());
+                    NewOperand { immediate: 0, lanes: part(operand), reg, flags }
+                }
+            });
+            self.changes.new_operands.extend(operands);
+        }
+        self.changes.new_insts.push(NewInst {
+            origin: origin.map_or(NONE, |origin| origin.index() as u32),
+            operands_end: self.changes.new_operands.len() as u32,
+            opcode: Opcode::from_tag(self.after.tag(inst)).name().as_bytes().into(),
+        });
+        self.before.inst_count() + self.changes.new_insts.len() - 1
+    }
+
+    /// Notes the operands of `inst` that are no longer those of its origin.
+    fn note_operands(&mut self, inst: Inst, number: usize) {
+        let Some(origin) = self.origin(inst) else { return };
+        let mut note = |operand, old: OperandFlags, new: OperandFlags, (reg, lanes)| {
             if reg != NONE || (old ^ new).intersects(LIVENESS) {
-                self.operands.push(OperandChange { inst: number, operand, flags: new.bits(), reg });
+                let (inst, flags) = (number as u32, new.bits());
+                self.changes.operands.push(OperandChange { inst, operand, flags, reg, lanes });
             }
         };
-        for (old, new) in before.operands(origin).iter().zip(after.operands(inst)) {
-            let reg = if old.reg == new.reg { NONE } else { new.reg.index() as u32 };
-            note(new.tag, old.flags, new.flags, reg);
+        for (old, new) in self.before.operands(origin).iter().zip(self.after.operands(inst)) {
+            let is_same = (old.reg, part(old)) == (new.reg, part(new));
+            let reg = if is_same { NONE } else { new.reg.index() as u32 };
+            note(old.tag, old.flags, new.flags, (reg, part(new)));
         }
-        for (old, new) in before.phys_operands(origin).iter().zip(after.phys_operands(inst)) {
-            if new.tag != Lowering::IMPLIED {
-                note(new.tag, old.flags, new.flags, NONE);
-            }
+        let physical = self.before.phys_operands(origin).iter().zip(self.after.phys_operands(inst));
+        for (old, new) in physical.filter(|(old, _)| old.tag != Lowering::IMPLIED) {
+            note(old.tag, old.flags, new.flags, (NONE, 0));
         }
     }
+}
+
+fn part(operand: &Operand) -> u64 {
+    if operand.flags.contains(OperandFlags::PARTIAL) { operand.lanes.0 } else { 0 }
+}
+
+fn new_reg(function: &Function, reg: Reg) -> NewReg {
+    let origin = function.reg_origin(reg);
+    let class = Class::of(function.class(reg)).expect("edits take their classes from the machine");
+    let like = if origin == reg { NONE } else { origin.index() as u32 };
+    NewReg { like, class_name: class.name().as_bytes().into() }
+}
+
+fn preference(function: &Function, (reg, unit): (Reg, u16)) -> Option<Preference> {
+    let (bank, first) = function.machine().locate(unit)?;
+    let bank = match bank {
+        Bank::Scalar => 0,
+        Bank::Vector | Bank::Either => 1,
+        Bank::Accumulator => 2,
+    };
+    Some(Preference { reg: reg.index() as u32, bank, first })
 }

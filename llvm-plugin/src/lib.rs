@@ -14,7 +14,7 @@ use wavesched::amdgpu::Kernel;
 use wavesched::scheduler::{Outcome, Scheduler};
 
 use bridge::{Host, Input, Severity};
-use edit::Difference;
+use edit::Changes;
 use settings::Settings;
 
 /// Why a function is left to LLVM's own scheduler.
@@ -44,9 +44,9 @@ pub unsafe extern "C" fn wavesched_schedule(input: &Input, host: &Host) -> bool 
     let result = catch_unwind(AssertUnwindSafe(|| schedule(input)))
         .unwrap_or_else(|_| Err(Refusal::unable("a bug stopped the scheduler")));
     match result {
-        Ok((difference, report)) => {
+        Ok((changes, report)) => {
             // SAFETY: as for `tell`.
-            unsafe { (host.apply)(host.context, &difference.as_edit()) };
+            unsafe { (host.apply)(host.context, &changes.as_edit()) };
             report.inspect(|report| tell(Severity::Report, report));
             true
         }
@@ -57,12 +57,12 @@ pub unsafe extern "C" fn wavesched_schedule(input: &Input, host: &Host) -> bool 
     }
 }
 
-fn schedule(input: &Input) -> Result<(Difference, Option<String>), Refusal> {
+fn schedule(input: &Input) -> Result<(Changes, Option<String>), Refusal> {
     let settings = Settings::read(input)?;
     let function = lower::function(input, &settings.gpu, &settings.kernel)?;
     let outcome = Scheduler::new(settings.options).run(&function).map_err(Refusal::unable)?;
     Ok((
-        Difference::new(&function, &outcome),
+        Changes::new(&function, &outcome),
         settings.report.then(|| report(&outcome, &settings.kernel)),
     ))
 }

@@ -16,3 +16,4 @@ pub use lowering::Lowering;
 pub(crate) use memory::domains;
 pub use objects::{Objects, Scopes};
 pub use pointers::{Definition, Index, Origin, Pointers};
+pub use primitives::explicit_operands;

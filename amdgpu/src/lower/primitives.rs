@@ -1,6 +1,6 @@
 //! The opcodes and classes behind the scheduler's primitives, and the branches on `$scc`.
 
-use wavesched_ir::{Block, Branch, Function, InstDesc, InstFlags, Primitives, RegClass};
+use wavesched_ir::{Block, Branch, Function, InstDesc, InstFlags, Primitive, Primitives, RegClass};
 
 use super::Arg;
 use crate::{Class, Gpu, Opcode, PhysReg};
@@ -48,6 +48,16 @@ impl Gpu {
             }
             _ => InstFlags::empty(),
         }
+    }
+}
+
+/// The explicit operands of `primitive` in LLVM's order: immediates, and `None` for each register.
+pub fn explicit_operands(primitive: Primitive) -> &'static [Option<i64>] {
+    match primitive {
+        Primitive::Copy => &[None, None],
+        Primitive::Select => &[None, None, None],
+        Primitive::ConditionMask => &[None, Some(-1), Some(0)],
+        Primitive::ThreadSelect => &[None, Some(0), None, Some(0), None, None],
     }
 }
 

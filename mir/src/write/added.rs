@@ -2,8 +2,8 @@
 
 use std::io;
 
-use wavesched_amdgpu::Opcode;
-use wavesched_ir::{Function, Inst, OperandFlags, Primitive};
+use wavesched_amdgpu::{Opcode, explicit_operands};
+use wavesched_ir::{Function, Inst, Operand, OperandFlags, Primitive};
 
 use crate::write::names::Names;
 use crate::write::{invalid, subreg_suffix};
@@ -22,35 +22,37 @@ pub(super) fn append(
     line: &mut String,
 ) -> io::Result<()> {
     let (opcode, operands) = (Opcode::from_tag(edited.tag(inst)).name(), edited.operands(inst));
-    let is_kill = opcode == "KILL"
-        && edited.phys_operands(inst).is_empty()
-        && operands.iter().all(|operand| !operand.is_def());
-    // What follows each operand, besides the opcode after a result.
-    let after: &[&str] = match edited.primitive(inst) {
-        Some(Primitive::Copy) => &[" ", ""],
-        Some(Primitive::Select) => &[" ", ", ", ", implicit $scc"],
-        Some(Primitive::ConditionMask) => &[" -1, 0, implicit $scc"],
-        Some(Primitive::ThreadSelect) => &[" 0, ", ", 0, ", ", ", ", implicit $exec"],
-        None if is_kill => &[],
-        None => return Err(invalid("a new instruction is no copy, primitive or `KILL`")),
-    };
-    if is_kill {
-        line.push_str(opcode);
+    let registers = operands.iter().map(|operand| register(edited, operand, names));
+    let mut words = registers.collect::<io::Result<Vec<_>>>()?;
+    if let Some(primitive) = edited.primitive(inst) {
+        for (position, immediate) in explicit_operands(primitive).iter().enumerate() {
+            if let Some(immediate) = immediate {
+                words.insert(position, immediate.to_string());
+            }
+        }
+        words.extend(match primitive {
+            Primitive::Copy => None,
+            Primitive::Select | Primitive::ConditionMask => Some("implicit $scc".into()),
+            Primitive::ThreadSelect => Some("implicit $exec".into()),
+        });
+        line.extend([&words.remove(0), " = "]);
+    } else if opcode != "KILL"
+        || !edited.phys_operands(inst).is_empty()
+        || operands.iter().any(Operand::is_def)
+    {
+        return Err(invalid("a new instruction is no copy, primitive or `KILL`"));
     }
-    for (index, operand) in operands.iter().enumerate() {
-        if is_kill {
-            line.push_str(if index == 0 { " " } else { ", " });
-        }
-        line.extend(FLAGS.iter().filter(|word| operand.flags.contains(word.0)).map(|word| word.1));
-        names.append_name(operand.reg, line);
-        line.extend(subreg_suffix(operand)?);
-        if names.needs_class(operand) {
-            names.append_class(edited, operand.reg, line)?;
-        }
-        if operand.is_def() {
-            line.extend([" = ", opcode]);
-        }
-        line.extend(after.get(index).copied());
-    }
+    line.extend([opcode, " ", &words.join(", ")]);
     Ok(())
+}
+
+fn register(edited: &Function, operand: &Operand, names: &mut Names<'_>) -> io::Result<String> {
+    let flags = FLAGS.iter().filter(|(flag, _)| operand.flags.contains(*flag));
+    let mut word: String = flags.map(|(_, word)| *word).collect();
+    names.append_name(operand.reg, &mut word);
+    word.extend(subreg_suffix(operand)?);
+    if names.needs_class(operand) {
+        names.append_class(edited, operand.reg, &mut word)?;
+    }
+    Ok(word)
 }
