@@ -135,7 +135,7 @@ impl RegionBuilder {
 
         for inst in (0..count).map(Inst::new) {
             // An order cannot say that a value is recomputed.
-            function.remove_flags(inst, InstFlags::PURE);
+            function.remove_flags(inst, InstFlags::PURE | InstFlags::REPEATABLE);
             let operands = function.operands(inst);
             if let Some(reg) = self.unwritten(operands) {
                 return Err(RegionError::ReadBeforeWrite { inst, reg });

@@ -136,6 +136,17 @@ impl Row<'_> {
             && !self.has("store effects terminator convergent")
             && (!self.has("load") || engine == Engine::Smem)
             && !self.contains("V_CMP MMA MOVREL S_GET S_MEM S_SENDMSG ATOMIC");
+        let loads = plain_load && self.has("global smem") && !self.is_dma();
+        let repeatable = (self.starts("V_ AV_ S_") || self.is("COPY IMPLICIT_DEF") || loads)
+            && !cross_lane
+            && !self.has("store effects terminator convergent")
+            && (loads || !self.has("load"))
+            && !self.contains("V_CMPX V_CMPSX MMA MOVREL CMOV S_GET S_MEM S_SENDMSG ATOMIC")
+            && !self.contains("PREFETCH ADDTID BLOCK");
+        let sliceable = self.starts("S_LOAD_DWORDX") && self.name.split('_').nth(3) == Some("IMM");
+        let mask_input = self.starts("V_CNDMASK_B32_e V_ADDC_U32_e V_SUBB_U32_e V_SUBBREV_U32_e");
+        let either_bank = self.starts("AV_MOV_B DS_READ2_B DS_READ2ST64_B")
+            || (self.addressing(engine).is_some() && !self.is_dma() && !self.contains("D16 TFE"));
         let boundary = self.has("call terminator generic")
             || self.is("<unknown> PHI FAKE_USE INLINEASM_BR CFI_INSTRUCTION")
             || self.is("EH_LABEL GC_LABEL ANNOTATION_LABEL")
@@ -158,6 +169,11 @@ impl Row<'_> {
             (Traits::BOUNDARY, boundary),
             (Traits::CROSS_LANE, cross_lane),
             (Traits::PURE, pure),
+            (Traits::REPEATABLE, repeatable),
+            (Traits::SLICEABLE, sliceable && !self.name.ends_with("_ci")),
+            (Traits::MASK_INPUT, mask_input && !cross_lane),
+            (Traits::VECTOR_ADDEND, self.name.ends_with("_vgprcd_e64")),
+            (Traits::EITHER_BANK_DATA, either_bank),
             (Traits::WHOLE_WAVE, whole_wave),
             (Traits::CLAUSE, plain_load && self.has("buffer flat image smem")),
             (Traits::LDS_DMA, self.is_dma()),

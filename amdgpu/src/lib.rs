@@ -18,7 +18,7 @@
 //!     args: &[Arg::Virtual(seven, SubReg::WHOLE, OperandFlags::DEF), Arg::Immediate(7)],
 //!     memory: &[],
 //! });
-//! assert_eq!(code.finish()?.flags(mov), InstFlags::PURE | InstFlags::MASKED);
+//! assert!(code.finish()?.flags(mov).contains(InstFlags::PURE | InstFlags::MASKED));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 

@@ -126,6 +126,29 @@ fn purity() {
 }
 
 #[test]
+fn repeatable_instructions() {
+    let with = [
+        "COPY =%0 %6",
+        "COPY =%7 $vcc",
+        "S_ADD_I32 =%6 1 2 +=$scc",
+        "S_CSELECT_B32 =%6 1 2 +$scc",
+        "V_FMAC_F32_e32 =%0 %1 %2 %0",
+        "V_CMP_EQ_U32_e64 =%7 %0 %1",
+        "V_ADD_CO_U32_e64 =%0 =%7 %1 %2 0",
+    ];
+    let without = [
+        "V_ADD_F32_e32 =%0 %1 %2 strict",
+        "V_CMPX_EQ_U32_e32 %0 %1",
+        "COPY =%0 $vgpr0",
+        "COPY =$vcc %7",
+        "COPY =%7 $exec",
+        "V_READFIRSTLANE_B32 =%6 %0",
+        "S_LOAD_DWORD_IMM =%6 %7 0 0",
+    ];
+    assert_flag(Is::REPEATABLE, &with, &without);
+}
+
+#[test]
 fn work_that_reads_other_threads() {
     let with = [
         "V_CVT_SCALE_PK8_F16_FP4_e64 =%4 %0 %1 1",

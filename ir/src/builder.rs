@@ -130,6 +130,12 @@ impl FunctionBuilder {
             if function.is(inst, InstFlags::PURE) && has_effects(&function, inst) {
                 function.remove_flags(inst, InstFlags::PURE);
             }
+            if function.is(inst, InstFlags::PURE) {
+                function.add_flags(inst, InstFlags::REPEATABLE);
+            } else if function.is(inst, EFFECTS) || function.access(inst).is_some_and(|a| a.stores)
+            {
+                function.remove_flags(inst, InstFlags::REPEATABLE | InstFlags::SLICEABLE);
+            }
         }
         revive_read_writes(&mut function);
         edges.sort_unstable();
@@ -198,12 +204,18 @@ fn check_machine(machine: &Machine) -> Result<(), &'static str> {
     }
 }
 
+/// With any of these an instruction runs just once, and where it stands.
+const EFFECTS: InstFlags = InstFlags::BARRIER
+    .union(InstFlags::MAY_TRAP)
+    .union(InstFlags::CROSS_LANE)
+    .union(InstFlags::IMMOVABLE)
+    .union(InstFlags::DEBUG);
+
 /// Whether `inst` says of itself anything that rules out being pure.
 fn has_effects(function: &Function, inst: Inst) -> bool {
-    let effects = InstFlags::BARRIER | InstFlags::MAY_TRAP | InstFlags::CROSS_LANE;
     let is_live_write =
         |phys: &PhysOperand| phys.flags.is_def() && !phys.flags.contains(OperandFlags::DEAD);
-    function.is(inst, effects | InstFlags::IMMOVABLE | InstFlags::DEBUG)
+    function.is(inst, EFFECTS)
         || function.access(inst).is_some()
         || function.phys_operands(inst).iter().any(is_live_write)
 }

@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::ops::Deref;
 
-use crate::{Block, Function, Inst, InstFlags, Operand, OperandFlags, Primitive, Reg, RegClass};
+use crate::{
+    Block, Form, Function, Inst, InstFlags, Operand, OperandFlags, Primitive, Reg, RegClass,
+};
 
 /// One change to a function. New registers and instructions take the next free id, so a list of
 /// edits means something only in order, and for the function that it was made from.
@@ -42,6 +44,13 @@ pub enum Edit {
         /// What they become.
         flags: OperandFlags,
     },
+    /// Gives an instruction another form. Further edits give it operands that suit it.
+    Reform {
+        /// The instruction.
+        inst: Inst,
+        /// Its form, relative to its origin.
+        form: Form,
+    },
     /// Makes an instruction [keep its order](InstFlags::SEQUENCED) in later steps. The code stays the same.
     Sequence(Inst),
     /// Makes a block hold just these instructions. That reorders, inserts, erases, and with the
@@ -68,6 +77,7 @@ impl Function {
             Edit::SetPhysFlags { inst, index, flags } => {
                 self.phys_operands_mut(inst)[index].flags = flags;
             }
+            Edit::Reform { inst, form } => self.set_form(inst, form),
             Edit::Sequence(inst) => self.add_flags(inst, InstFlags::SEQUENCED),
             Edit::Arrange { block, ref insts } => self.insts_mut(block).clone_from(insts),
         }

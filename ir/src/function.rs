@@ -6,7 +6,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::{
-    Access, Block, Branch, Fence, Hint, Inst, InstDesc, InstFlags, Kinds, Machine, Operand,
+    Access, Block, Branch, Fence, Form, Hint, Inst, InstDesc, InstFlags, Kinds, Machine, Operand,
     PhysOperand, Reg, RegClass, Timing,
 };
 
@@ -17,6 +17,7 @@ struct InstData {
     flags: InstFlags,
     timing: Timing,
     kinds: Kinds,
+    form: Form,
     tag: u32,
     origin: Inst,
     operands: (u32, u32),
@@ -218,6 +219,16 @@ impl Function {
         self.insts[inst.index()].tag
     }
 
+    /// How `inst` differs from its origin, whose tag it keeps.
+    #[inline]
+    pub fn form(&self, inst: Inst) -> Form {
+        self.insts[inst.index()].form
+    }
+
+    pub(crate) fn set_form(&mut self, inst: Inst, form: Form) {
+        self.insts[inst.index()].form = form;
+    }
+
     /// The memory that `inst` reaches.
     #[inline]
     pub fn access(&self, inst: Inst) -> Option<&Access> {
@@ -320,6 +331,7 @@ impl Function {
             flags: desc.flags,
             timing: desc.timing,
             kinds: desc.kinds,
+            form: Form::Original,
             tag: desc.tag,
             origin: inst,
             operands: append(&mut self.operands, operands),

@@ -55,6 +55,15 @@ bitflags::bitflags! {
         const WHOLE_WAVE = 1 << 21;
         /// It keeps its order with others that have this flag, as the members of a pipeline do.
         const SEQUENCED = 1 << 24;
+        /// Where it has already run on the same inputs, it may run again: it gives the same results
+        /// and has no effect. Unlike a `PURE` one, which has this flag too, it may have several
+        /// results, tied operands and physical flags, or load what nothing writes. A scalar result
+        /// of a `MASKED` one depends on the mask.
+        const REPEATABLE = 1 << 26;
+        /// A repeatable load of adjacent dwords, which has a [`Form::Slice`](crate::Form::Slice).
+        const SLICEABLE = 1 << 27;
+        /// A multiply that has a [`Form::Accumulating`](crate::Form::Accumulating).
+        const REBANKABLE = 1 << 28;
         /// It is a [`Primitive::Select`](crate::Primitive::Select).
         const SELECT = 1 << 29;
         /// It is a [`Primitive::ConditionMask`](crate::Primitive::ConditionMask).

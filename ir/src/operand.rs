@@ -80,6 +80,12 @@ bitflags::bitflags! {
         const IMPLICIT = 1 << 9;
         /// It only tells a debugger where a value is.
         const DEBUG = 1 << 10;
+        /// A scalar read of which each thread sees only its own bit.
+        const PER_THREAD = 1 << 13;
+        /// It may name a register of either vector bank.
+        const EITHER_BANK = 1 << 14;
+        /// The result or addend of a rebankable multiply. Both lie in the bank that its form says.
+        const ADDEND_BANK = 1 << 15;
     }
 }
 

@@ -29,6 +29,16 @@ bitflags::bitflags! {
         const PACKED = 1 << 16;
         /// It may become either half of a dual-issue instruction.
         const DUAL = 1 << 17;
+        /// With plain operands, and memory that never changes, it gives the same results again.
+        const REPEATABLE = 1 << 24;
+        /// A scalar load of several dwords at an immediate offset.
+        const SLICEABLE = 1 << 25;
+        /// Each thread reads its own bit of a mask: a condition or a carry.
+        const MASK_INPUT = 1 << 26;
+        /// A matrix multiply in the form that has its result and addend in VGPRs.
+        const VECTOR_ADDEND = 1 << 27;
+        /// What it sets, loads or stores may be in accumulators: for memory, from gfx90a on.
+        const EITHER_BANK_DATA = 1 << 28;
     }
 }
 

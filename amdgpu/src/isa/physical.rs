@@ -33,6 +33,7 @@ pub struct PhysReg {
 
 impl PhysReg {
     pub(crate) const EXEC: Self = Self::implicit(0);
+    pub(crate) const VCC: Self = Self::implicit(1);
     pub(crate) const SCC: Self = Self::implicit(3);
     pub(crate) const MODE: Self = Self::implicit(5);
     pub(crate) const FIRST_SGPR: u16 = SGPRS.start;

@@ -169,7 +169,7 @@ impl Lowering {
                 if function.is(inst, InstFlags::WHOLE_WAVE)
                     || (self.hidden_mode && function.phys_operands(inst).iter().any(is_mode))
                 {
-                    function.remove_flags(inst, InstFlags::PURE);
+                    function.remove_flags(inst, InstFlags::PURE | InstFlags::REPEATABLE);
                 }
             }
         }
@@ -222,6 +222,10 @@ impl Lowering {
         }
         if desc.flags.intersects(InstFlags::MAY_TRAP | InstFlags::BARRIER | InstFlags::BOUNDARY) {
             desc.flags -= InstFlags::PURE;
+        }
+        if position == 0 {
+            desc.flags |= self.gpu.freedoms(facts, inst);
+            self.gpu.mark_operands(facts, inst.args, &mut self.operands, &mut self.phys);
         }
         desc
     }

@@ -162,7 +162,7 @@ fn parts(memory: &[MemoryOperand]) -> Option<[Span; 2]> {
 }
 
 /// Whether nothing writes what the operand reads while the function runs.
-fn is_immutable(operand: &MemoryOperand) -> bool {
+pub(super) fn is_immutable(operand: &MemoryOperand) -> bool {
     let in_constant_space = matches!(operand.address_space, 4 | 6);
     operand.invariant
         || in_constant_space

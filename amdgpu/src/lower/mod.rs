@@ -2,6 +2,7 @@
 
 mod describe;
 mod fences;
+mod forms;
 mod hints;
 mod instruction;
 mod lowering;

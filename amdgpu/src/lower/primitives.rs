@@ -15,10 +15,11 @@ impl Gpu {
         let copy = |timing, flags| InstDesc { timing, flags, ..describe("COPY") };
         let select = ["S_CSELECT_B32", "S_CSELECT_B64"]
             .map(|name| InstDesc { flags: InstFlags::empty(), ..describe(name) });
+        let pure = InstFlags::PURE | InstFlags::REPEATABLE;
         let wide = self.wave_size() == 64;
         Primitives {
-            scalar_copy: copy(self.scalar_timing(1), InstFlags::PURE),
-            vector_copy: copy(self.vector_timing(1), InstFlags::PURE | InstFlags::MASKED),
+            scalar_copy: copy(self.scalar_timing(1), pure),
+            vector_copy: copy(self.vector_timing(1), pure | InstFlags::MASKED),
             select,
             condition_mask: select[usize::from(wide)],
             thread_select: describe("V_CNDMASK_B32_e64"),

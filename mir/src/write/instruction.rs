@@ -2,7 +2,8 @@
 
 use std::io::{self, Write};
 
-use wavesched_ir::{Function, Inst, Operand, OperandFlags};
+use wavesched_amdgpu::Opcode;
+use wavesched_ir::{Form, Function, Inst, Operand, OperandFlags};
 
 use crate::MirFunction;
 use crate::function::InstText;
@@ -73,6 +74,7 @@ impl<'a> InstWriter<'a> {
         let (before, operands) = (&self.parsed.function, self.edited.operands(inst));
         if inst == origin
             && !source.needs_repair
+            && self.edited.form(inst) == Form::Original
             && operands == before.operands(inst)
             && self.edited.phys_operands(inst) == before.phys_operands(inst)
             && !operands.iter().any(|operand| self.names.needs_class(operand))
@@ -80,7 +82,7 @@ impl<'a> InstWriter<'a> {
             return out.copy(source.lines);
         }
         self.find_changes(inst, origin);
-        self.rewrite(source, inst != origin)?;
+        self.rewrite(source, inst != origin, self.edited.form(inst))?;
         out.put(&self.line)
     }
 
@@ -100,7 +102,7 @@ impl<'a> InstWriter<'a> {
     }
 
     /// Fills `line`. A copy leaves the comments and the instruction number to its origin.
-    fn rewrite(&mut self, source: &InstText, is_copy: bool) -> io::Result<()> {
+    fn rewrite(&mut self, source: &InstText, is_copy: bool, form: Form) -> io::Result<()> {
         self.line.clear();
         self.position = source.lines.start();
         if is_copy {
@@ -115,9 +117,19 @@ impl<'a> InstWriter<'a> {
                 if let Token::Virtual(register) | Token::Physical(register) = token {
                     self.register(&statement, register, tag)?;
                 }
+                // Instructions with other forms have one result, and the opcode follows it.
+                if tag == 0 && form != Form::Original {
+                    self.opcode(&statement, form)?;
+                }
+            }
+            if let Form::Slice { first, .. } = form {
+                self.slice_offset(&statement, first)?;
             }
             first_tag += statement.operands.len();
             self.drop_remarks(&statement, is_copy);
+            if let Form::Slice { dwords, .. } = form {
+                statement.memory.iter().for_each(|&access| self.slice_access(access, dwords));
+            }
             cursor.eat(b"{");
             if cursor.is_done() || !cursor.next_member() {
                 break;
@@ -126,6 +138,38 @@ impl<'a> InstWriter<'a> {
         self.statement = statement;
         self.cut(Span::point(if is_copy { source.code.end() } else { source.lines.end() }));
         Ok(())
+    }
+
+    fn opcode(&mut self, statement: &Statement, form: Form) -> io::Result<()> {
+        let opcode = Opcode::named(statement.opcode.bytes(self.text));
+        let opcode = opcode.and_then(|opcode| opcode.in_form(form));
+        self.cut(statement.opcode);
+        self.line.push_str(opcode.ok_or_else(|| invalid("an opcode has no such form"))?.name());
+        Ok(())
+    }
+
+    /// Moves the offset of a scalar load, which follows its base, on by `first` dwords.
+    fn slice_offset(&mut self, statement: &Statement, first: u8) -> io::Result<()> {
+        let [_, Token::Virtual(base), Token::Immediate(offset), ..] = statement.operands[..] else {
+            return Err(invalid("a sliced load has no base and offset"));
+        };
+        let after_base = self.text[base.name.end()..].split_once(',').map_or("", |(_, rest)| rest);
+        let start = self.text.len() - after_base.trim_ascii_start().len();
+        let length = self.text[start..].bytes().take_while(u8::is_ascii_alphanumeric).count();
+        self.cut(Span::new(start, start + length));
+        self.line.push_str(&(offset + 4 * i64::from(first)).to_string());
+        Ok(())
+    }
+
+    /// Keeps the flags and the address space of a memory operand, and gives it the slice's size.
+    fn slice_access(&mut self, access: Span, dwords: u8) {
+        let text = access.of(self.text);
+        let Some(size) = text.find("load ") else { return };
+        self.cut(Span::new(access.start() + size, access.end()));
+        self.line.push_str(&format!("load (s{}), align 4", 32 * u32::from(dwords)));
+        if let Some(space) = text.split(", ").find(|part| part.starts_with("addrspace ")) {
+            self.line.extend([", ", space]);
+        }
     }
 
     fn drop_remarks(&mut self, statement: &Statement, is_copy: bool) {
