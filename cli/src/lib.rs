@@ -7,6 +7,7 @@ mod args;
 mod commands;
 mod failure;
 mod input;
+#[cfg(target_os = "linux")]
 mod launcher;
 mod logging;
 mod names;
@@ -31,5 +32,10 @@ pub fn schedule_region(words: impl IntoIterator<Item = OsString>) -> u8 {
 /// Runs `wavesched-cc`. The first word must start this command again, since it stands in for the
 /// linker.
 pub fn wavesched_cc(words: impl IntoIterator<Item = OsString>) -> u8 {
-    launcher::run(Vec::from_iter(words)).unwrap_or_else(|failure| failure.report())
+    let words = Vec::from_iter(words);
+    #[cfg(target_os = "linux")]
+    let done = launcher::run(words);
+    #[cfg(not(target_os = "linux"))]
+    let done = Err(Failure::new(format!("{} runs only on Linux", words[0].display())));
+    done.unwrap_or_else(|failure| failure.report())
 }

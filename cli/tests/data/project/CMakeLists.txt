@@ -1,0 +1,16 @@
+# A HIP library that builds without ROCm. CMake's language HIP needs ROCm, so this calls it C++.
+cmake_minimum_required(VERSION 3.21)
+project(blur CXX)
+option(RDC "Link the device code of several files" OFF)
+
+set_source_files_properties(blur.hip weights.hip PROPERTIES LANGUAGE CXX)
+set(gpus --offload-arch=gfx90a:xnack- --offload-arch=gfx1100)
+add_library(weights STATIC weights.hip)
+add_library(blur SHARED blur.hip)
+target_link_libraries(blur weights)
+set_target_properties(weights PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_compile_options(weights PUBLIC -xhip -nogpuinc -nogpulib ${gpus})
+if(RDC)
+  target_compile_options(weights PUBLIC -fgpu-rdc -DRDC)
+  target_link_options(blur PRIVATE -fgpu-rdc --hip-link -no-hip-rt ${gpus})
+endif()
