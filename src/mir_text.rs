@@ -150,7 +150,11 @@ impl<'m> ScheduledModule<'m> {
     pub fn write(&self, out: &mut impl io::Write) -> io::Result<()> {
         let pairs = self.module.functions().iter().zip(&self.outcomes);
         let edits = pairs.map(|(input, outcome)| match outcome {
-            Some(outcome) => Edit { preferred: hints(outcome), ..Edit::new(&outcome.function) },
+            Some(outcome) => Edit {
+                preferred: hints(outcome),
+                barrier_waits: true,
+                ..Edit::new(&outcome.function)
+            },
             None => Edit::new(input.function()),
         });
         self.module.write(&edits.collect::<Vec<_>>(), out)

@@ -95,8 +95,9 @@ fn an_attribute_overrides_an_option() {
     let keeps_order = |input, option| {
         let before = run(llc(input, "gfx942").args(["-enable-misched=false", SCHEDULED]));
         let after = run(llc_with_plugin(input, "gfx942").args([option, SCHEDULED]));
-        let bodies =
-            [before, after].map(|mir| mir.unwrap().out.split_once("\nbody:").unwrap().1.to_owned());
+        let bodies = [before, after].map(|mir| {
+            mir.unwrap().out.split_once("\nbody:").unwrap().1.replace("    S_WAITCNT 49279\n", "")
+        });
         bodies[0] == bodies[1]
     };
     assert!(keeps_order(&plain, "-wavesched-strategy=source"));
@@ -206,4 +207,35 @@ fn pointers_let_loads_pass_stores_as_in_the_text_route() {
     compare_routes(&input, "gfx942").unwrap();
     let code = run(&mut llc_with_plugin(&input, "gfx942")).unwrap().out;
     assert!(code.rfind("global_load").unwrap() < code.find("global_store").unwrap(), "{code}");
+}
+
+#[test]
+#[ignore = "needs llc-22 and llvm-22-dev"]
+fn a_store_that_comes_round_a_loop_is_waited_for_at_a_fenced_barrier() {
+    let ir = "target triple = \"amdgcn-amd-amdhsa\"\n\
+              define amdgpu_kernel void @relay(ptr addrspace(3) %ring) {\n\
+              entry:\n%id = call i32 @llvm.amdgcn.workitem.id.x()\n\
+              %own = getelementptr i32, ptr addrspace(3) %ring, i32 %id\n\
+              %next = getelementptr i32, ptr addrspace(3) %own, i32 64\n\
+              store i32 %id, ptr addrspace(3) %own\nSYNC\nbr label %trip\n\
+              trip:\n%n = phi i32 [0, %entry], [%more, %trip]\nSYNC\n\
+              %got = load i32, ptr addrspace(3) %next\nSYNC\nstore i32 %got, ptr addrspace(3) %own\n\
+              %more = add i32 %n, 1\n%again = icmp ult i32 %more, 99\n\
+              br i1 %again, label %trip, label %end\nend:\nret void\n}";
+    let sync = "fence syncscope(\"workgroup\") release\ncall void @llvm.amdgcn.s.barrier()\n\
+                fence syncscope(\"workgroup\") acquire";
+    let input = saved("relay.ll", &ir.replace("SYNC", sync));
+    for (gpu, wait) in [("gfx942", "lgkmcnt(0)"), ("gfx1100", "lgkmcnt(0)"), ("gfx1201", "dscnt")] {
+        compare_routes(&input, gpu).unwrap();
+        let code = run(&mut llc_with_plugin(&input, gpu)).unwrap().out;
+        let top = code.split_once("Loop Header").unwrap().1.split_once("s_barrier").unwrap().0;
+        assert!(top.contains(wait), "{code}");
+    }
+}
+
+#[test]
+#[ignore = "needs llc-19 and llvm-22-dev"]
+fn another_version_of_llvm_is_named_and_stopped() {
+    let error = run(Command::new("llc-19").args(["-load", &PLUGIN, "--version"])).unwrap_err();
+    assert!(error.contains("built for LLVM 22, and is loaded into LLVM 19."), "{error}");
 }

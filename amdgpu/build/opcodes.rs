@@ -10,7 +10,9 @@ pub fn write() {
     let mut known = HashMap::new();
     let mut columns = Vec::new();
     let unknown = ["- - - - - - -", " <unknown>"];
-    for line in unknown.into_iter().chain(lines(include_str!("../tables/opcodes.txt"))) {
+    let tables =
+        [include_str!("../tables/opcodes.txt"), include_str!("../tables/newer-opcodes.txt")];
+    for line in unknown.into_iter().chain(tables.into_iter().flat_map(lines)) {
         if !line.starts_with(' ') {
             columns = line.split(' ').collect();
             continue;
@@ -203,7 +205,7 @@ impl Row<'_> {
             "S_BARRIER_SIGNAL_IMM" | "S_BARRIER_WAIT" | "WAVE_BARRIER" => Role::Rendezvous,
             "S_NOP" => Role::Nop,
             "S_WAITCNT" => Role::WaitCounts,
-            "S_WAIT_LOADCNT" | "S_WAIT_SAMPLECNT" => Role::WaitMemory,
+            "S_WAIT_LOADCNT" | "S_WAIT_SAMPLECNT" | "WAIT_ASYNCMARK" => Role::WaitMemory,
             "S_WAIT_DSCNT" => Role::WaitLocal,
             "S_WAIT_KMCNT" => Role::WaitScalar,
             // These end the head of an `if`, with a mask that was cut from the current one.

@@ -25,6 +25,7 @@
 mod isa;
 mod lower;
 mod target;
+mod waits;
 
 pub use isa::{Class, Opcode, PhysReg, SubReg};
 pub use lower::{
@@ -32,3 +33,4 @@ pub use lower::{
     Pointers, Scopes, asm_statements, explicit_operands,
 };
 pub use target::{AttributeError, Convention, Gpu, Kernel, TargetError};
+pub use waits::barriers_needing_waits;

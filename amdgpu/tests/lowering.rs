@@ -227,6 +227,30 @@ fn offsets_from_equal_bases_separate_accesses() {
 }
 
 #[test]
+fn offsets_have_the_sign_that_the_hardware_gives_them() {
+    let wide = &[MemoryOperand { size: Some(8), ..bytes(3, Pointer::Unknown, 0) }][..];
+    let write = ("DS_WRITE_B64_gfx9 %1 %4 32764 0", wide);
+    assert!(ordered(write, ("DS_READ_B64_gfx9 =%5 %1 -32768 0", wide)));
+    assert!(ordered(write, ("DS_READ_B64_gfx9 =%5 %1 32768 0", wide)));
+    assert!(!ordered(write, ("DS_READ_B64_gfx9 =%5 %1 -32764 0", wide)));
+    let memory = &[bytes(1, Pointer::Unknown, 0)][..];
+    let store = ("GLOBAL_STORE_DWORD %4 %0 -4 0", memory);
+    assert!(!ordered(store, ("GLOBAL_LOAD_DWORD =%2 %4 65532 0", memory)));
+    assert!(ordered(store, ("GLOBAL_LOAD_DWORD =%2 %4 4294967292 0", memory)));
+    let store = ("BUFFER_STORE_DWORD_OFFSET %0 %7 0 4092 0 0", memory);
+    assert!(!ordered(store, ("BUFFER_LOAD_DWORD_OFFSET =%2 %7 0 0 0 0", memory)));
+    assert!(ordered(store, ("BUFFER_LOAD_DWORD_OFFSET =%2 %7 0 -4 0 0", memory)));
+}
+
+#[test]
+fn marks_of_asynchronous_loads_hold_accesses_and_let_arithmetic_pass() {
+    let marks = ["ASYNCMARK", "WAIT_ASYNCMARK 1"];
+    assert_flag(Is::BARRIER, &marks, &[]);
+    assert_flag(Is::IMMOVABLE, &[], &marks);
+    assert_eq!(one("WAIT_ASYNCMARK 0").timing(FIRST).drains, Queues::MEMORY);
+}
+
+#[test]
 fn pointers_separate_accesses() {
     let at = |value, offset| bytes(3, Pointer::Value(value), offset);
     let (write, read) = ("DS_WRITE_B32_gfx9 %1 %0 0 0", "DS_READ2_B32_gfx9 =%4 %2 0 1 0");

@@ -35,7 +35,7 @@ const MCInstrDesc &opcodeNamed(const TargetInstrInfo &TII, StringRef Name) {
     return TII.get(Opcode).isPseudo() && TII.getName(Opcode) < Name;
   });
   if (TII.getName(Found) != Name)
-    reportFatalInternalError("wavesched: this LLVM has no opcode " + Name);
+    report_fatal_error("wavesched: this LLVM has no opcode " + Name);
   return TII.get(Found);
 }
 
@@ -276,6 +276,16 @@ void apply(const bridge::Edit &Edit, Numbering &Numbers, MachineFunction &MF, Li
   closeGaps(MF, *LIS.getSlotIndexes());
   if (Edit.preferences.size != 0)
     prefer(items(Edit.preferences), Numbers.Regs, MF.getRegInfo());
+}
+
+void apply(const bridge::Waits &Waits, const Numbering &Numbers, MachineFunction &MF,
+           LiveIntervals &LIS) {
+  for (const uint32_t Number : items(Waits.barriers)) {
+    const MCInstrDesc &Wait = opcodeNamed(*MF.getSubtarget().getInstrInfo(), name(Waits.opcode));
+    MachineInstr &Barrier = *Numbers.Insts[Number];
+    LIS.InsertMachineInstrInMaps(
+        *BuildMI(*Barrier.getParent(), Barrier, DebugLoc(), Wait).addImm(Waits.counts));
+  }
 }
 
 } // namespace wavesched

@@ -13,4 +13,7 @@ namespace wavesched {
 void apply(const bridge::Edit &Edit, Numbering &Numbers, llvm::MachineFunction &MF,
            llvm::LiveIntervals &LIS);
 
+void apply(const bridge::Waits &Waits, const Numbering &Numbers, llvm::MachineFunction &MF,
+           llvm::LiveIntervals &LIS);
+
 } // namespace wavesched

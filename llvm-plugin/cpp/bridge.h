@@ -83,7 +83,7 @@ enum class Severity : uint8_t {
   Error,
 };
 
-/// An array that outlives the call that it is passed to.
+/// A borrowed array.
 template<typename T>
 struct Slice {
   const T *data;
@@ -269,14 +269,26 @@ struct Edit {
   Slice<Preference> preferences;
 };
 
+/// Instructions to add once the edit is made: one before each of some barriers.
+struct Waits {
+  Slice<uint8_t> opcode;
+  /// Its one operand.
+  int64_t counts;
+  Slice<uint32_t> barriers;
+};
+
 /// How results reach the C++ side. Each function gets `context` first.
 struct Host {
   void *context;
   void (*apply)(void*, const Edit*);
+  void (*add_waits)(void*, const Waits*);
   void (*tell)(void*, Severity, Slice<uint8_t>);
 };
 
 extern "C" {
+
+/// The symbols of LLVM that the C++ side uses, for `cpp/guard.cpp`.
+const uint8_t *wavesched_imports();
 
 /// Schedules `input` and has `host` apply the result. If it cannot, it tells why and returns false.
 ///

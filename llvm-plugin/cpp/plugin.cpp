@@ -2,7 +2,10 @@
 #include "apply.h"
 #include "translate.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/CodeGen/MachineScheduler.h"
+#include "llvm/CodeGen/TargetPassConfig.h"
+#include "llvm/Config/llvm-config.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/Function.h"
 #include "llvm/Support/CommandLine.h"
@@ -12,6 +15,12 @@ using namespace llvm;
 
 namespace wavesched {
 namespace {
+
+#if LLVM_VERSION_MAJOR >= 20
+using Diagnostic = DiagnosticInfoGeneric;
+#else
+using Diagnostic = DiagnosticInfoInlineAsm;
+#endif
 
 // Each acts as the function attribute of the same name.
 cl::opt<std::string> Effort("wavesched-effort", cl::desc("fast, default or max"));
@@ -44,6 +53,11 @@ void applyEdit(void *Opaque, const bridge::Edit *Edit) {
   apply(*Edit, Work.Code.Numbers, *Work.Context.MF, *Work.Context.LIS);
 }
 
+void addWaits(void *Opaque, const bridge::Waits *Waits) {
+  const Job &Work = *static_cast<Job *>(Opaque);
+  apply(*Waits, Work.Code.Numbers, *Work.Context.MF, *Work.Context.LIS);
+}
+
 void tell(void *Opaque, bridge::Severity Severity, Text Message) {
   const Function &F = static_cast<Job *>(Opaque)->Context.MF->getFunction();
   const std::string Line =
@@ -53,7 +67,7 @@ void tell(void *Opaque, bridge::Severity Severity, Text Message) {
     errs() << Line + "\n";
   else
     F.getContext().diagnose(
-        DiagnosticInfoGeneric(Line, Severity == bridge::Severity::Error ? DS_Error : DS_Warning));
+        Diagnostic(Line, Severity == bridge::Severity::Error ? DS_Error : DS_Warning));
 }
 
 /// Leaves each region as it is.
@@ -65,15 +79,20 @@ struct Finished : ScheduleDAGInstrs {
 /// The whole function is scheduled here, before LLVM visits its regions, so that LLVM's own
 /// scheduler can still take over.
 ScheduleDAGInstrs *createScheduler(MachineSchedContext *Context) {
-  if (Context->TM->getTargetTriple().isAMDGCN()) {
+  if (Context->MF->getTarget().getTargetTriple().isAMDGCN()) {
     Job Work{*Context, Translation(*Context->MF, options())};
     const bridge::Input Input = Work.Code.input();
-    const bridge::Host Host{&Work, applyEdit, tell};
+    const bridge::Host Host{&Work, applyEdit, addWaits, tell};
     if (bridge::wavesched_schedule(&Input, &Host))
       return new Finished(*Context->MF, Context->MLI);
   }
+#if LLVM_VERSION_MAJOR >= 21
   ScheduleDAGInstrs *Own = Context->TM->createMachineScheduler(Context);
   return Own ? Own : createSchedLive(Context);
+#else
+  ScheduleDAGInstrs *Own = Context->PassConfig->createMachineScheduler(Context);
+  return Own ? Own : createGenericSchedLive(Context);
+#endif
 }
 
 MachineSchedRegistry Registration("wavesched", "Schedule for AMD GPUs by register pressure",

@@ -3,41 +3,43 @@
 //! Instructions count in layout order, a bundle once. Virtual registers count by first mention.
 
 use std::ffi::c_void;
+use std::marker::PhantomData;
 
 /// No instruction, or no register.
 pub const NONE: u32 = 0xffff_ffff;
 
-/// An array that outlives the call that it is passed to.
+/// A borrowed array.
 #[repr(C)]
-pub struct Slice<T> {
+pub struct Slice<'a, T> {
     data: *const T,
     size: usize,
+    lifetime: PhantomData<&'a T>,
 }
 
-impl<T> From<&[T]> for Slice<T> {
-    fn from(items: &[T]) -> Self {
-        Self { data: items.as_ptr(), size: items.len() }
+impl<'a, T> From<&'a [T]> for Slice<'a, T> {
+    fn from(items: &'a [T]) -> Self {
+        Self { data: items.as_ptr(), size: items.len(), lifetime: PhantomData }
     }
 }
 
-impl<T> std::ops::Deref for Slice<T> {
+impl<T> std::ops::Deref for Slice<'_, T> {
     type Target = [T];
 
     fn deref(&self) -> &[T] {
-        // SAFETY: this side only reads slices of the caller of `wavesched_schedule`, which vouches for them.
         if self.size == 0 {
-            &[]
-        } else {
-            unsafe { std::slice::from_raw_parts(self.data, self.size) }
+            return &[];
         }
+        // SAFETY: it was made from a borrow that still lasts, or the caller of `wavesched_schedule`
+        // vouches for it.
+        unsafe { std::slice::from_raw_parts(self.data, self.size) }
     }
 }
 
 /// A string attribute of the function, or an option.
 #[repr(C)]
-pub struct Attribute {
-    pub key: Slice<u8>,
-    pub value: Slice<u8>,
+pub struct Attribute<'a> {
+    pub key: Slice<'a, u8>,
+    pub value: Slice<'a, u8>,
 }
 
 /// What an operand's `value` means.
@@ -174,53 +176,53 @@ pub struct Edge {
 
 /// A whole machine function.
 #[repr(C)]
-pub struct Input {
-    pub triple: Slice<u8>,
-    pub cpu: Slice<u8>,
-    pub features: Slice<u8>,
+pub struct Input<'a> {
+    pub triple: Slice<'a, u8>,
+    pub cpu: Slice<'a, u8>,
+    pub features: Slice<'a, u8>,
     /// LLVM's number for the calling convention.
     pub convention: u32,
     /// Whether it takes a pointer to LDS, or names an LDS array of no length.
     pub dynamic_lds: bool,
     /// Of two with the same key, the later wins.
-    pub attributes: Slice<Attribute>,
+    pub attributes: Slice<'a, Attribute<'a>>,
     /// MIR's `machineFunctionInfo`, as YAML.
-    pub function_info: Slice<u8>,
-    pub opcode_names: Slice<Slice<u8>>,
-    pub class_names: Slice<Slice<u8>>,
-    pub subreg_names: Slice<Slice<u8>>,
-    pub physical_names: Slice<Slice<u8>>,
-    pub templates: Slice<Slice<u8>>,
+    pub function_info: Slice<'a, u8>,
+    pub opcode_names: Slice<'a, Slice<'a, u8>>,
+    pub class_names: Slice<'a, Slice<'a, u8>>,
+    pub subreg_names: Slice<'a, Slice<'a, u8>>,
+    pub physical_names: Slice<'a, Slice<'a, u8>>,
+    pub templates: Slice<'a, Slice<'a, u8>>,
     /// Equal numbers in these mean the same scope.
-    pub scope_lists: Slice<Slice<usize>>,
+    pub scope_lists: Slice<'a, Slice<'a, usize>>,
     /// For each virtual register, an index into `class_names`.
-    pub classes: Slice<u32>,
+    pub classes: Slice<'a, u32>,
     /// For each block, where its statements end.
-    pub block_ends: Slice<u32>,
-    pub edges: Slice<Edge>,
-    pub statements: Slice<Statement>,
-    pub operands: Slice<Operand>,
-    pub memory: Slice<Memory>,
-    pub values: Slice<Value>,
-    pub value_inputs: Slice<ValueInput>,
+    pub block_ends: Slice<'a, u32>,
+    pub edges: Slice<'a, Edge>,
+    pub statements: Slice<'a, Statement>,
+    pub operands: Slice<'a, Operand>,
+    pub memory: Slice<'a, Memory>,
+    pub values: Slice<'a, Value>,
+    pub value_inputs: Slice<'a, ValueInput>,
 }
 
 /// A virtual register to create.
 #[repr(C)]
-pub struct NewReg {
+pub struct NewReg<'a> {
     /// The one that it is like, or `NONE`.
     pub like: u32,
     /// Its class, in lower case.
-    pub class_name: Slice<u8>,
+    pub class_name: Slice<'a, u8>,
 }
 
 /// An instruction to create. Its operands start where those of the one before it end.
 #[repr(C)]
-pub struct NewInst {
+pub struct NewInst<'a> {
     /// The input's instruction that it copies, operands and all, or `NONE`.
     pub origin: u32,
     pub operands_end: u32,
-    pub opcode: Slice<u8>,
+    pub opcode: Slice<'a, u8>,
 }
 
 /// An explicit operand of an instruction that copies no other.
@@ -272,19 +274,28 @@ pub struct Preference {
 
 /// The difference between a function and its schedule.
 #[repr(C)]
-pub struct Edit {
+pub struct Edit<'a> {
     /// They count on from the input's.
-    pub new_regs: Slice<NewReg>,
+    pub new_regs: Slice<'a, NewReg<'a>>,
     /// They count on from the input's.
-    pub new_insts: Slice<NewInst>,
-    pub new_operands: Slice<NewOperand>,
-    pub erased: Slice<u32>,
+    pub new_insts: Slice<'a, NewInst<'a>>,
+    pub new_operands: Slice<'a, NewOperand>,
+    pub erased: Slice<'a, u32>,
     /// Instructions that go to another region.
-    pub moved: Slice<u32>,
-    pub operands: Slice<OperandChange>,
-    pub regions: Slice<RegionChange>,
-    pub order: Slice<u32>,
-    pub preferences: Slice<Preference>,
+    pub moved: Slice<'a, u32>,
+    pub operands: Slice<'a, OperandChange>,
+    pub regions: Slice<'a, RegionChange>,
+    pub order: Slice<'a, u32>,
+    pub preferences: Slice<'a, Preference>,
+}
+
+/// Instructions to add once the edit is made: one before each of some barriers.
+#[repr(C)]
+pub struct Waits<'a> {
+    pub opcode: Slice<'a, u8>,
+    /// Its one operand.
+    pub counts: i64,
+    pub barriers: Slice<'a, u32>,
 }
 
 /// What a message is.
@@ -303,5 +314,6 @@ pub enum Severity {
 pub struct Host {
     pub context: *mut c_void,
     pub apply: unsafe extern "C" fn(*mut c_void, &Edit),
+    pub add_waits: unsafe extern "C" fn(*mut c_void, &Waits),
     pub tell: unsafe extern "C" fn(*mut c_void, Severity, Slice<u8>),
 }

@@ -25,8 +25,8 @@ enum Fate {
 /// The net effect of an outcome's edits. It owns the arrays of an [`Edit`].
 #[derive(Default)]
 pub(crate) struct Changes {
-    new_regs: Vec<NewReg>,
-    new_insts: Vec<NewInst>,
+    new_regs: Vec<NewReg<'static>>,
+    new_insts: Vec<NewInst<'static>>,
     new_operands: Vec<NewOperand>,
     erased: Vec<u32>,
     moved: Vec<u32>,
@@ -52,7 +52,7 @@ impl Changes {
         collector.finish()
     }
 
-    pub fn as_edit(&self) -> Edit {
+    pub fn as_edit(&self) -> Edit<'_> {
         Edit {
             new_regs: self.new_regs[..].into(),
             new_insts: self.new_insts[..].into(),
@@ -184,7 +184,7 @@ fn part(operand: &Operand) -> u64 {
     if operand.flags.contains(OperandFlags::PARTIAL) { operand.lanes.0 } else { 0 }
 }
 
-fn new_reg(function: &Function, reg: Reg) -> NewReg {
+fn new_reg(function: &Function, reg: Reg) -> NewReg<'static> {
     let origin = function.reg_origin(reg);
     let class = Class::of(function.class(reg)).expect("edits take their classes from the machine");
     let like = if origin == reg { NONE } else { origin.index() as u32 };

@@ -10,10 +10,10 @@ mod settings;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use wavesched::amdgpu::Kernel;
+use wavesched::amdgpu::{Gpu, Kernel, barriers_needing_waits};
 use wavesched::scheduler::{Outcome, Scheduler};
 
-use bridge::{Host, Input, Severity};
+use bridge::{Host, Input, Severity, Waits};
 use edit::Changes;
 use settings::Settings;
 
@@ -30,6 +30,12 @@ impl Refusal {
     }
 }
 
+/// The symbols of LLVM that the C++ side uses, for `cpp/guard.cpp`.
+#[unsafe(no_mangle)]
+pub extern "C" fn wavesched_imports() -> *const u8 {
+    include_bytes!(concat!(env!("OUT_DIR"), "/imports")).as_ptr()
+}
+
 /// Schedules `input` and has `host` apply the result. If it cannot, it tells why and returns false.
 ///
 /// # Safety
@@ -44,9 +50,14 @@ pub unsafe extern "C" fn wavesched_schedule(input: &Input, host: &Host) -> bool 
     let result = catch_unwind(AssertUnwindSafe(|| schedule(input)))
         .unwrap_or_else(|_| Err(Refusal::unable("a bug stopped the scheduler")));
     match result {
-        Ok((changes, report)) => {
+        Ok(Scheduled { changes, gpu, waiting, report }) => {
             // SAFETY: as for `tell`.
             unsafe { (host.apply)(host.context, &changes.as_edit()) };
+            let (opcode, counts) = gpu.local_wait();
+            let waits =
+                Waits { opcode: opcode.as_bytes().into(), counts, barriers: waiting[..].into() };
+            // SAFETY: as for `tell`.
+            unsafe { (host.add_waits)(host.context, &waits) };
             report.inspect(|report| tell(Severity::Report, report));
             true
         }
@@ -57,14 +68,25 @@ pub unsafe extern "C" fn wavesched_schedule(input: &Input, host: &Host) -> bool 
     }
 }
 
-fn schedule(input: &Input) -> Result<(Changes, Option<String>), Refusal> {
+struct Scheduled {
+    changes: Changes,
+    gpu: Gpu,
+    /// The barriers that need a wait for LDS.
+    waiting: Vec<u32>,
+    report: Option<String>,
+}
+
+fn schedule(input: &Input) -> Result<Scheduled, Refusal> {
     let settings = Settings::read(input)?;
     let function = lower::function(input, &settings.gpu, &settings.kernel)?;
     let outcome = Scheduler::new(settings.options).run(&function).map_err(Refusal::unable)?;
-    Ok((
-        Changes::new(&function, &outcome),
-        settings.report.then(|| report(&outcome, &settings.kernel)),
-    ))
+    let waiting = barriers_needing_waits(&outcome.function);
+    Ok(Scheduled {
+        changes: Changes::new(&function, &outcome),
+        waiting: waiting.iter().map(|barrier| barrier.index() as u32).collect(),
+        report: settings.report.then(|| report(&outcome, &settings.kernel)),
+        gpu: settings.gpu,
+    })
 }
 
 fn report(outcome: &Outcome, kernel: &Kernel) -> String {

@@ -264,3 +264,19 @@ fn dynamic_lds_is_found_and_the_attribute_gives_its_size() {
     assert_eq!(read("", "@dyn", "", Some(64)), (false, 64));
     assert_eq!(read("", "@dyn", r#""wavesched-launch-lds"="512""#, Some(64)), (false, 512));
 }
+
+#[test]
+fn inline_assembly_may_spell_out_its_flags() {
+    let flags = |extra: &str| {
+        let text = block(&format!(
+            "INLINEASM &\"v_nop\", {extra}, regdef-ec:VGPR_32, def early-clobber %0:vgpr_32, \
+             reguse tiedto:$0, undef %0(tied-def 3), imm, 7, clobber, implicit-def dead $vgpr9"
+        ));
+        assert_eq!(operands(&text, 0).len(), 2);
+        parse(&text).functions()[0].function().flags(Inst::new(0))
+    };
+    assert_eq!(flags("isconvergent attdialect"), flags("32"));
+    assert_eq!(flags("sideeffect attdialect"), flags("1"));
+    assert_eq!(flags("maystore attdialect"), flags("16"));
+    assert_ne!(flags("attdialect"), flags("newer attdialect"));
+}

@@ -42,7 +42,25 @@ impl<'a> Side<'a> {
             };
             Self::new(parsed, parsed.inst_forms().enumerate().map(intern).collect())
         };
-        (side(old), side(new))
+        let (old, mut new) = (side(old), side(new));
+        new.leave_out_waits_added_to(&old);
+        (old, new)
+    }
+
+    /// A schedule may state the waits for LDS that LLVM would lose. Barriers keep their order.
+    fn leave_out_waits_added_to(&mut self, old: &Self) {
+        let waiting = wavesched_amdgpu::barriers_needing_waits(old.function);
+        let (opcode, counts) = old.parsed.gpu().local_wait();
+        let wait = format!("{opcode} {counts}");
+        let is_barrier = |inst: &Inst| old.function.is(*inst, InstFlags::BARRIER);
+        let mut expected = old.code.iter().map(|at| at.1).filter(is_barrier).peekable();
+        self.code.retain(|&(_, inst)| {
+            let may_be_added =
+                expected.peek().is_some_and(|next| waiting.binary_search(next).is_ok());
+            let is_added = may_be_added && self.parsed.inst_text(inst) == wait;
+            expected.next_if(|_| !is_added && self.function.is(inst, InstFlags::BARRIER));
+            !is_added
+        });
     }
 
     fn new(parsed: &'a MirFunction<'a>, forms: Vec<usize>) -> Self {

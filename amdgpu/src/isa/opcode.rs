@@ -7,7 +7,7 @@ static NAMES: Names = names!("opcodes");
 static RECORD_OF: &[[u8; 2]] = include_bytes!(built!("opcodes.records")).as_chunks().0;
 static RECORDS: &[OpcodeFacts] = include!(built!("opcodes.rs"));
 
-/// An opcode that LLVM 22 has before register allocation.
+/// An opcode that LLVM 22 has before register allocation, or one of the few that later versions add.
 ///
 /// Image opcodes that differ only in their address operands count as one, such as `IMAGE_SAMPLE_V4`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -34,6 +34,9 @@ impl Fences {
                 if !ordered.contains(Memories::GLOBAL) {
                     desc.timing.drains -= Queues::MEMORY;
                 }
+                if !ordered.contains(Memories::LOCAL) {
+                    desc.timing.drains -= Queues::LOCAL;
+                }
                 Some(ordered)
             }
             // A barrier orders no memory itself, but authors who write no fence count on it.

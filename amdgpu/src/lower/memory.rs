@@ -180,6 +180,17 @@ pub(super) fn is_constant(memory: &[MemoryOperand]) -> bool {
     memory.iter().all(constant)
 }
 
+/// What the hardware adds to the address for the immediate `field`, unless no encoding can hold it.
+/// LLVM keeps LDS's unsigned 16 bits as a signed number. A buffer's field is unsigned too, 12 bits
+/// wide and 23 from gfx12. The flat encodings have up to 24 bits, which LLVM keeps with their sign.
+fn byte_offset(engine: Engine, field: i64) -> Option<i64> {
+    match engine {
+        Engine::Ds => (-(1 << 15)..1 << 16).contains(&field).then_some(field & 0xFFFF),
+        Engine::Buffer => (0..1 << 23).contains(&field).then_some(field),
+        _ => (-(1 << 23)..1 << 23).contains(&field).then_some(field),
+    }
+}
+
 /// Numbers the distinct sets of address operands in a function.
 ///
 /// A register may be written between two accesses that name it. Their numbers are then equal though
@@ -220,6 +231,7 @@ impl Bases {
         if policy & SCALE_OFFSET != 0 {
             return None;
         }
+        let offset = byte_offset(facts.engine, offset)?;
         let mut key = [0; 3];
         let bases = registers.iter().enumerate().filter(|(at, _)| *at != addressing.data.into());
         for (slot, (_, base)) in key.iter_mut().zip(bases) {

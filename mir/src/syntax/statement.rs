@@ -261,6 +261,13 @@ impl Statement {
         let mut value = *cursor;
         value.blanks();
         skip_operand(cursor)?;
+        // From LLVM 23 on, inline assembly has operands such as `regdef:VGPR_32` and `reguse tiedto:$0`.
+        if ASM_OPERAND_KINDS.contains(&cursor.slice(word))
+            && !cursor.rest().starts_with(b"::")
+            && cursor.eat(b":")
+        {
+            skip_operand(cursor)?;
+        }
         if cursor.at == start {
             return Err(cursor.expected("an operand"));
         }
@@ -279,7 +286,10 @@ impl Statement {
             }
             word if word.starts_with(b"amdgpu_all") => self.operands.push(Token::RegisterMask),
             _ if first == b'&' => self.operands.push(Token::Symbol(cursor.since(word.end() + 1))),
-            _ => self.operands.push(Token::Other),
+            _ => {
+                let extra_info = asm_extra_info(cursor.slice(cursor.since(start)));
+                self.operands.push(extra_info.map_or(Token::Other, Token::Immediate));
+            }
         }
         Ok(())
     }
@@ -312,6 +322,25 @@ impl Statement {
             }
         }
     }
+}
+
+const ASM_OPERAND_KINDS: [&[u8]; 7] =
+    [b"regdef", b"regdef-ec", b"reguse", b"clobber", b"imm", b"mem", b"func"];
+
+/// The bits of inline assembly's second operand, which LLVM 23 spells out.
+fn asm_extra_info(words: &[u8]) -> Option<i64> {
+    let bit = |word: &[u8]| match word {
+        b"" | b"attdialect" => Some(0),
+        b"sideeffect" => Some(1),
+        b"alignstack" => Some(2),
+        b"inteldialect" => Some(4),
+        b"mayload" => Some(8),
+        b"maystore" => Some(16),
+        b"isconvergent" => Some(32),
+        b"unwind" => Some(64),
+        _ => None,
+    };
+    words.split(|&byte| byte == b' ').try_fold(0, |bits, word| Some(bits | bit(word)?))
 }
 
 /// Runs `step` on a copy. A cursor whose address no call takes can stay in registers.

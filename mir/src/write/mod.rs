@@ -10,7 +10,7 @@ pub(crate) mod repair;
 
 use std::io::{self, Write};
 
-use wavesched_amdgpu::SubReg;
+use wavesched_amdgpu::{SubReg, barriers_needing_waits};
 use wavesched_ir::{Function, Operand, OperandFlags, Reg};
 
 use crate::{MirFunction, Module};
@@ -32,12 +32,14 @@ pub struct Edit<'a> {
     /// register, or if its register has a name and not a number. They replace all of the list's
     /// hints to vector registers, which were made for another order. `None` leaves those alone.
     pub preferred: Option<&'a [(Reg, u16)]>,
+    /// Whether to state the [waits for LDS that LLVM may lose](wavesched_amdgpu::barriers_needing_waits).
+    pub barrier_waits: bool,
 }
 
 impl<'a> Edit<'a> {
     /// Writes `function`, and leaves the fields above the body as they are.
     pub fn new(function: &'a Function) -> Self {
-        Self { function, occupancy: None, preferred: None }
+        Self { function, occupancy: None, preferred: None, barrier_waits: false }
     }
 }
 
@@ -74,12 +76,21 @@ fn function(
         preferred::replacements(parsed, edit.function, hints, &writer.names, &mut fields)?;
     }
 
+    let waiting =
+        if edit.barrier_waits { barriers_needing_waits(edit.function) } else { Vec::new() };
+
     // Fields may stand on either side of the body.
     let body = parsed.blocks.first().map_or(0, |block| block.label.start());
     fields.write_before(body, out)?;
     for (block, text) in edit.function.blocks().zip(&parsed.blocks) {
         out.cut(text.insts)?;
         for &inst in edit.function.insts(block) {
+            if waiting.binary_search(&inst).is_ok() {
+                let lead =
+                    parsed.insts[edit.function.origin(inst).index()].lead(parsed.source.text);
+                let (opcode, counts) = parsed.gpu.local_wait();
+                out.put(&format!("{}{opcode} {counts}", lead.of(parsed.source.text)))?;
+            }
             writer.write(inst, out)?;
         }
     }
