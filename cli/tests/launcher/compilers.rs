@@ -89,7 +89,7 @@ fn diagnostics_dependencies_and_host_code_are_the_compilers_own() {
             format!("{HIP} -Wall -Wframe-larger-than=999 -Lunused -cuid=1 -MD -MF k.d -c k.hip");
         let results = ["", "wavesched-cc"].map(|launcher| {
             let run = folder.sh(&format!("rm -f k.o k.d; {launcher} {command}"));
-            let host = folder.sh("llvm-objcopy-22 -O binary -j .text k.o /dev/stdout | od").out;
+            let host = folder.sh("llvm-objcopy-22 -O binary -j .text k.o - | od").out;
             // The linker names temporary files.
             let lines = run.err.lines().filter(|line| !line.starts_with(">>>")).map(str::to_owned);
             (
