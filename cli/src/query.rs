@@ -3,13 +3,15 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use serde_json::Value;
+use serde_json::{Value, json};
+use wavesched::MirError;
 use wavesched::mir::TargetOptions;
 use wavesched::pressure::Direction;
 use wavesched::scheduler::Scheduler;
 
 use crate::args::{LlcArgs, SelectionArgs, TargetArgs};
 use crate::commands::explain::{self, PeakChoice};
+pub use crate::commands::schedule::figures_json;
 use crate::commands::subject::Subject;
 use crate::commands::{pressure, report};
 use crate::failure::Result;
@@ -45,6 +47,24 @@ impl Query {
             selection: SelectionArgs { function: functions, region: regions },
             llc: LlcArgs { llc },
         }
+    }
+
+    /// The scheduled MIR, and what became of each function.
+    pub fn schedule(&self, source: &Source, scheduler: &Scheduler) -> Result<(String, Value)> {
+        self.read(source, |subject| {
+            MirError::refuse_losses(subject.module)?;
+            let module = subject.schedule(scheduler)?;
+            let functions = module.outcomes().map(|(function, outcome)| {
+                json!({
+                    "name": function.name(),
+                    "gpu": function.gpu().name(),
+                    "before": figures_json(&outcome.before),
+                    "after": figures_json(&outcome.after),
+                    "reason": outcome.reason.to_string(),
+                })
+            });
+            Ok((text(|mut out| module.write(&mut out))?, functions.collect()))
+        })
     }
 
     /// What `explain --json` prints.

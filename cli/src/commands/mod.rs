@@ -12,7 +12,7 @@ pub mod pressure;
 mod regions;
 pub mod report;
 mod rewrite_partial_regs;
-mod schedule;
+pub mod schedule;
 pub mod subject;
 mod words;
 

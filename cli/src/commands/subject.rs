@@ -33,7 +33,7 @@ pub struct Subject<'a> {
     pub name: &'a str,
     pub functions: Vec<&'a MirFunction<'a>>,
     pub selection: &'a SelectionArgs,
-    module: &'a Module<'a>,
+    pub module: &'a Module<'a>,
 }
 
 impl SubjectArgs {
