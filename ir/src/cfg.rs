@@ -69,6 +69,11 @@ impl ControlFlow {
         self.header[block.index()]
     }
 
+    /// The header of the innermost other loop around the one that `header` heads.
+    pub fn outer_loop(&self, header: Block) -> Option<Block> {
+        self.outer[header.index()]
+    }
+
     /// Whether every loop around `block` is around `other` too.
     pub fn shares_loops(&self, block: Block, other: Block) -> bool {
         let Some(header) = self.loop_header(block) else { return true };

@@ -196,6 +196,15 @@ fn lost_repeated_and_changed_instructions() {
     );
     assert_eq!(
         fault(lines, |after| after.operands_mut(SECOND)[0].reg = Y),
+        Some(FaultKind::OtherValue {
+            reader: Some(SECOND),
+            reg: X,
+            expected: Some(FIRST),
+            found: None
+        })
+    );
+    assert_eq!(
+        fault(lines, |after| after.operands_mut(SECOND)[0].lanes = Lanes::dwords(0, 1)),
         Some(FaultKind::Changed(SECOND))
     );
 }
@@ -327,22 +336,35 @@ fn recomputing_from_changed_inputs() {
     for change in [|i| i.phys(MODE, OperandFlags::DEF), |i| i.flags(InstFlags::CALL)] as [Line; 2] {
         assert_eq!(
             objection_to_recomputing(&[&[rounds, change, read]], &[]),
-            Some(FaultKind::Extra(FIRST))
+            Some(FaultKind::OtherPhysical {
+                reader: Some(FIRST),
+                expected: None,
+                found: Some(SECOND)
+            })
         );
     }
     let (input, derive): (Line, Line) = (|i| i.def(Y), |i| i.flags(PURE).def(X).read(Y));
-    assert!(says(
+    assert_eq!(
         objection_to_recomputing(&[&[input, derive, input, read]], &[]),
-        "more than once"
-    ));
+        Some(FaultKind::OtherValue {
+            reader: Some(SECOND),
+            reg: Y,
+            expected: Some(FIRST),
+            found: Some(THIRD)
+        })
+    );
+    let after_loop =
+        |body: &[Line]| objection_to_recomputing(&[&[], body, &[read]], &[(0, 1), (1, 1), (1, 2)]);
+    assert_eq!(after_loop(&[input, derive]), None);
     assert!(says(
-        objection_to_recomputing(&[&[], &[input, derive], &[read]], &[(0, 1), (1, 1), (1, 2)]),
+        after_loop(&[input, derive, |i| i.flags(InstFlags::NARROWS_MASK)]),
         "leave a loop"
     ));
-    assert!(says(
-        objection_to_recomputing(&[&[input], &[derive], &[read]], &[(0, 1), (0, 2), (1, 2)]),
-        "every path"
-    ));
+    let other: Line = |i| i.flags(PURE).def(X);
+    assert!(
+        objection_to_recomputing(&[&[input, other], &[derive], &[read]], &[(0, 1), (0, 2), (1, 2)])
+            .is_some()
+    );
     assert_eq!(
         objection_to_recomputing(&[&[|i| i.flags(PURE).def(X).loads(), |i| i.stores(), read]], &[]),
         Some(FaultKind::Extra(FIRST))

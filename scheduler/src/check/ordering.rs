@@ -1,66 +1,119 @@
 //! Checks the order of barriers, memory accesses and what hints hold.
 
-use wavesched_ir::{Function, Hint, Inst, InstFlags, Kinds};
+use smallvec::SmallVec;
+use wavesched_ir::{Access, Fence, Function, Hint, Inst, InstFlags, Kinds};
 
-use super::FaultKind;
+use super::placement::Placement;
+use super::{Fault, FaultKind};
 
 type ByOldPosition = std::collections::BTreeSet<(u32, Inst)>;
 
-/// `new` is a permutation of `old`, in which an instruction's index is its `position`.
-pub(super) fn check(
-    function: &Function,
-    old: &[Inst],
-    new: &[Inst],
-    position: impl Fn(Inst) -> u32,
-) -> Result<(), FaultKind> {
-    let is_ordered = |&inst: &Inst| {
-        function.access(inst).is_some()
-            || function.is(inst, InstFlags::MAY_TRAP | InstFlags::BARRIER)
+pub(super) fn check(placement: &Placement<'_>) -> Result<(), Fault> {
+    let function = placement.before.function;
+    let position = |inst: Inst| placement.before.place(inst).position;
+    let has_hints = function.has_hints();
+    let is_bound = |&inst: &Inst| {
+        placement.is_anchored(inst)
+            && (has_hints || is_ordered(function, inst) || function.is(inst, InstFlags::SEQUENCED))
     };
-    let ordered: Vec<Inst> = new.iter().copied().filter(is_ordered).collect();
-    if let Some((first, second)) =
-        crossing(&ordered, &position, |inst| function.is(inst, InstFlags::BARRIER), |_| true)
-    {
-        return Err(FaultKind::Barrier { first, second });
+    let new: Vec<Inst> = placement.after.code.iter().copied().filter(is_bound).collect();
+    shuffles(&new, position).try_for_each(|shuffle| {
+        let verdict = barriers(function, shuffle, &position)
+            .and_then(|()| hints(function, shuffle, &position))
+            .and_then(|()| memory(function, shuffle, &position));
+        verdict.map_err(|kind| placement.fault(shuffle[0], kind))
+    })
+}
+
+fn is_ordered(function: &Function, inst: Inst) -> bool {
+    function.access(inst).is_some() || function.is(inst, InstFlags::MAY_TRAP | InstFlags::BARRIER)
+}
+
+/// The shortest runs of `new` within which instructions have changed places, and beyond which none has.
+fn shuffles(new: &[Inst], position: impl Fn(Inst) -> u32) -> impl Iterator<Item = &[Inst]> {
+    let mut earliest_after = vec![u32::MAX; new.len()];
+    for at in (1..new.len()).rev() {
+        earliest_after[at - 1] = earliest_after[at].min(position(new[at]));
     }
+    let (mut earliest_after, mut latest) = (earliest_after.into_iter(), 0);
+    let runs = new.split_inclusive(move |&inst| {
+        latest = latest.max(position(inst));
+        earliest_after.next().is_none_or(|earliest| latest < earliest)
+    });
+    runs.filter(|run| run.len() > 1)
+}
+
+fn barriers(
+    function: &Function,
+    new: &[Inst],
+    position: &impl Fn(Inst) -> u32,
+) -> Result<(), FaultKind> {
+    let barriers = new.iter().filter(|&&inst| function.is(inst, InstFlags::BARRIER));
+    let mut kinds: SmallVec<[Option<Fence>; 4]> = SmallVec::new();
+    for kind in barriers.map(|&inst| function.fence(inst)) {
+        if !kinds.contains(&kind) {
+            kinds.push(kind);
+        }
+    }
+    for kind in kinds {
+        let stops = |inst: Inst, lets: fn(Fence, &Access) -> bool| {
+            function.is(inst, InstFlags::MAY_TRAP | InstFlags::BARRIER)
+                || function.access(inst).is_some_and(|it| kind.is_none_or(|fence| !lets(fence, it)))
+        };
+        let role = |inst| Role {
+            is_wall: function.is(inst, InstFlags::BARRIER) && function.fence(inst) == kind,
+            stays_above: stops(inst, Fence::lets_sink),
+            stays_below: stops(inst, Fence::lets_rise),
+        };
+        if let Some((first, second)) = crossing(new, position, role) {
+            return Err(FaultKind::Barrier { first, second });
+        }
+    }
+    Ok(())
+}
+
+fn hints(
+    function: &Function,
+    new: &[Inst],
+    position: &impl Fn(Inst) -> u32,
+) -> Result<(), FaultKind> {
     let held = |inst| {
         if let Some(Hint::Hold(kinds)) = function.hint(inst) { kinds } else { Kinds::empty() }
     };
-    let hinted = if function.has_hints() { old } else { &[] };
-    for kind in hinted.iter().map(|&inst| held(inst)).collect::<Kinds>() {
-        if let Some((first, second)) = crossing(
-            new,
-            &position,
-            |inst| held(inst).contains(kind),
-            |inst| function.kinds(inst).contains(kind),
-        ) {
-            return Err(FaultKind::Hint { first, second });
-        }
-    }
+    let role = |is_wall, stays| Role { is_wall, stays_above: stays, stays_below: stays };
+    let by_hold = new.iter().map(|&inst| held(inst)).collect::<Kinds>().iter().find_map(|kind| {
+        let role = |inst| role(held(inst).contains(kind), function.kinds(inst).contains(kind));
+        crossing(new, position, role)
+    });
     let sequenced = |inst| function.is(inst, InstFlags::SEQUENCED);
-    if let Some((first, second)) = crossing(new, &position, sequenced, sequenced) {
-        return Err(FaultKind::Hint { first, second });
-    }
-    memory(function, &ordered, &position)
+    by_hold
+        .or_else(|| crossing(new, position, |inst| role(sequenced(inst), sequenced(inst))))
+        .map_or(Ok(()), |(first, second)| Err(FaultKind::Hint { first, second }))
+}
+
+/// How an instruction stands to one kind of wall.
+struct Role {
+    is_wall: bool,
+    stays_above: bool,
+    stays_below: bool,
 }
 
 /// A wall and something that it stops, in their old order, which have changed places.
 fn crossing(
     new: &[Inst],
     position: &impl Fn(Inst) -> u32,
-    is_wall: impl Fn(Inst) -> bool,
-    is_stopped: impl Fn(Inst) -> bool,
+    role: impl Fn(Inst) -> Role,
 ) -> Option<(Inst, Inst)> {
-    // Of the walls and of the stopped so far, the one that used to come last.
-    let mut latest: [Option<(u32, Inst)>; 2] = [None; 2];
+    // Of each sort so far, the one that used to come last.
+    let (mut wall, mut below) = (None, None);
     for &inst in new {
-        let roles = [is_wall(inst), is_stopped(inst)];
-        for role in (0..2).filter(|&role| roles[role]) {
-            if let Some((_, passed)) = latest[1 - role].filter(|other| other.0 > position(inst)) {
-                return Some((inst, passed));
-            }
-            latest[role] = latest[role].max(Some((position(inst), inst)));
+        let (role, own) = (role(inst), Some((position(inst), inst)));
+        let passed = [wall.filter(|_| role.stays_above), below.filter(|_| role.is_wall)];
+        if let Some(Some((_, second))) = passed.into_iter().find(|&other| other > own) {
+            return Some((inst, second));
         }
+        wall = wall.max(own.filter(|_| role.is_wall));
+        below = below.max(own.filter(|_| role.stays_below));
     }
     None
 }
@@ -83,7 +136,9 @@ fn memory(
         return Ok(());
     }
     for &first in new {
-        let Some(access) = function.access(first) else { continue };
+        let Some(access) = function.access(first).filter(|access| !access.is_immutable()) else {
+            continue;
+        };
         for ((domain, stores), others) in &met {
             if (*stores || access.stores)
                 && domains.overlaps[*domain as usize] >> access.domain & 1 != 0

@@ -8,7 +8,7 @@ use super::Planner;
 use super::score::Candidate;
 use super::search::Search;
 use super::stage::{Arrangement, Stage};
-use crate::check::check_with;
+use crate::check::check;
 use crate::commit::Committer;
 use crate::order::Demand;
 use crate::{Error, Figures, Obstacle, Outcome, Reason, RegionOutcome};
@@ -37,7 +37,7 @@ impl Planner<'_> {
             && search.rematerialized == 0
             && arrangement.sources.iter().all(Option::is_none);
         if !is_input {
-            check_with(&input.function, &input.liveness, &function)?;
+            check(&input.function, &function)?;
         }
 
         let outcome = |source: &Option<Arc<str>>| RegionOutcome {

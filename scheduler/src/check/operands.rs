@@ -1,0 +1,83 @@
+//! Checks that each instruction's operands still fit it, whatever registers they now name.
+
+use wavesched_ir::{Bank, Function, Inst, InstFlags, Lanes, Operand, OperandFlags, PhysOperand};
+
+use super::placement::{Placement, Standing};
+use super::{Fault, FaultKind};
+
+pub(super) fn check(placement: &Placement<'_>) -> Result<(), Fault> {
+    let (before, after) = (placement.before.function, placement.after.function);
+    for &inst in &placement.after.code {
+        let origin = placement.origin(inst);
+        let verdict = if placement.standing(inst) == Standing::Added {
+            fits_primitive(after, inst).then_some(()).ok_or(FaultKind::Extra(origin))
+        } else if before.operands(origin) == after.operands(inst)
+            && before.phys_operands(origin) == after.phys_operands(inst)
+        {
+            continue;
+        } else {
+            compare(before, origin, after, inst)
+        };
+        verdict.map_err(|kind| placement.fault(inst, kind))?;
+    }
+    Ok(())
+}
+
+/// Which lanes `operand` names, counted from its first dword.
+pub(super) fn extent(operand: &Operand) -> Lanes {
+    Lanes(operand.lanes.0 >> (2 * operand.lanes.span().start))
+}
+
+pub(super) fn is_scalar(function: &Function, operand: &Operand) -> bool {
+    function.class(operand.reg).bank == Bank::Scalar
+}
+
+fn fits_primitive(function: &Function, inst: Inst) -> bool {
+    function.operands(inst).iter().skip(1).all(Operand::is_read)
+}
+
+fn compare(before: &Function, origin: Inst, after: &Function, inst: Inst) -> Result<(), FaultKind> {
+    let (old, new) = (before.operands(origin), after.operands(inst));
+    let shape = |function: &Function, operand: &Operand| {
+        let mut free = OperandFlags::DEAD | OperandFlags::KILLED | OperandFlags::PARTIAL;
+        free.set(OperandFlags::UNDEF, operand.is_def());
+        let is_inside = function.class(operand.reg).lanes.contains(operand.lanes);
+        (extent(operand), operand.flags - free, is_scalar(function, operand), is_inside)
+    };
+    let physical = |phys: &PhysOperand| (phys.units(), phys.flags.is_def(), phys.flags.is_read());
+    if !old.iter().map(|old| shape(before, old)).eq(new.iter().map(|new| shape(after, new)))
+        || !(before.phys_operands(origin).iter().map(physical))
+            .eq(after.phys_operands(inst).iter().map(physical))
+    {
+        return Err(FaultKind::Changed(origin));
+    }
+    let is_bundle = before.is(origin, InstFlags::BUNDLE);
+    let binding = OperandFlags::UNDEF | OperandFlags::TIED | OperandFlags::EARLY_CLOBBER;
+    let pairs = || old.iter().zip(new);
+    for (was, is) in pairs().filter(|(was, _)| is_bundle || was.flags.intersects(binding)) {
+        for (other_was, other_is) in pairs() {
+            let shared = distance(was, other_was);
+            if shared == distance(is, other_is) {
+                continue;
+            }
+            // An indexed read names the start of its tuple in this way.
+            if !was.is_def() && !was.is_read() && other_was.is_read() && shared.is_some() {
+                let why = "its reader also names it as `undef`, by another register";
+                return Err(FaultKind::Recomputed { reg: was.reg, why });
+            }
+            let is_tie = (was.flags & other_was.flags).contains(OperandFlags::TIED);
+            let clobbers = was.flags.contains(OperandFlags::EARLY_CLOBBER)
+                && is.reg == other_is.reg
+                && is.lanes.overlaps(other_is.lanes);
+            if is_bundle || is_tie || clobbers {
+                return Err(FaultKind::Changed(origin));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// How many dwords apart two operands start, if they name one register.
+fn distance(one: &Operand, other: &Operand) -> Option<u32> {
+    (one.reg == other.reg).then(|| one.lanes.span().start.wrapping_sub(other.lanes.span().start))
+}
