@@ -130,7 +130,7 @@ impl RegionBuilder {
         for operands in self.live_out.chunks(OPERANDS_AT_AN_END).chain(entries) {
             code.push(&end, operands, &[]);
         }
-        let mut function = code.finish()?;
+        let mut function = code.finish_as_is()?;
         function.insts_mut(Block::new(0)).rotate_right(entry_count);
 
         for inst in (0..count).map(Inst::new) {

@@ -10,7 +10,7 @@ use wavesched_scheduler::{Effort, Objective, Options, Scheduler, Strategy};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok((options, builder)) = calls(&mut Unstructured::new(bytes)) else { return };
-    if let Ok(function) = builder.finish()
+    if let Ok(function) = builder.finish_as_is()
         && let Err(error) = Scheduler::new(options).run(&function)
     {
         panic!("{error}\n{function:?}");

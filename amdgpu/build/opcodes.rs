@@ -7,11 +7,12 @@ use crate::{lines, list, number, save, save_names, save_numbers};
 
 pub fn write() {
     let (mut names, mut indices, mut records) = (Vec::new(), Vec::new(), Vec::new());
+    let mut operands: Vec<u16> = Vec::new();
     let mut known = HashMap::new();
     let mut columns = Vec::new();
-    let unknown = ["- - - - - - -", " <unknown>"];
+    let unknown = ["- - - - - - - 0", " <unknown>"];
     let tables =
-        [include_str!("../tables/opcodes.txt"), include_str!("../tables/newer-opcodes.txt")];
+        [include_str!("../tables/opcodes.txt"), include_str!("../tables/other-opcodes.txt")];
     for line in unknown.into_iter().chain(tables.into_iter().flat_map(lines)) {
         if !line.starts_with(' ') {
             columns = line.split(' ').collect();
@@ -19,6 +20,7 @@ pub fn write() {
         }
         for name in line.split_whitespace() {
             names.push(name);
+            operands.push(number(columns[7]));
             let facts = Row { name, columns: &columns }.facts();
             indices.push(*known.entry(source(&facts)).or_insert_with_key(|record| {
                 records.push(record.clone());
@@ -27,6 +29,7 @@ pub fn write() {
         }
     }
     save_names("opcodes", &names);
+    save_numbers("opcodes.operands", operands);
     save_numbers("opcodes.records", indices);
     save("opcodes.rs", format!("&[{}]", records.join(",\n")));
 }

@@ -23,6 +23,16 @@ bitflags::bitflags! {
 }
 
 impl Gpu {
+    /// The operand of `S_WAITCNT` for LLVM 23's spelling, such as `.Vmcnt_2_Lgkmcnt_0`. It keeps only
+    /// which counts are zero.
+    pub fn named_wait(&self, counts: &str) -> i64 {
+        let names_zero =
+            |name| counts.split_once(name).is_some_and(|(_, rest)| rest.starts_with('0'));
+        let memory = if self.family >= Family::Gfx11 { 0xFC00 } else { 0xC00F };
+        let local = if names_zero("Lgkmcnt_") { self.local_wait().1 } else { 0xFFFF };
+        if names_zero("Vmcnt_") { local & !memory } else { local }
+    }
+
     /// The opcode and the operand of an instruction that waits for LDS, and for as little else as it can.
     pub fn local_wait(&self) -> (&'static str, i64) {
         match self.family {

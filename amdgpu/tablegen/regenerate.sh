@@ -22,7 +22,7 @@ for table in opcodes classes subregs; do
 done
 
 if [[ $# -eq 1 ]]; then
-    diff -ru -x 'newer-*' "$here/../tables" "$scratch/tables"
+    diff -ru -x 'other-*' "$here/../tables" "$scratch/tables"
 else
     cp "$scratch"/tables/*.txt "$here/../tables"
 fi

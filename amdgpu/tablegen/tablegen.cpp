@@ -108,12 +108,14 @@ std::string opcodeFacts(const MCInstrDesc &Desc, const Gpu &Newest, ArrayRef<con
   Words Early;
   Words Widths;
   bool Leading = true;
+  size_t Least = Desc.getOpcode() == TargetOpcode::COPY ? 2 : 0;
   for (const auto &[Index, Operand] : enumerate(Desc.operands())) {
     if (const int Def = Desc.getOperandConstraint(Index, MCOI::TIED_TO); Def >= 0)
       Tied.insert(Tied.end(), {itostr(Def), utostr(Index)});
     if (Desc.getOperandConstraint(Index, MCOI::EARLY_CLOBBER) >= 0)
       Early.push_back(utostr(Index));
     const int Class = Newest->getInstrInfo()->getOpRegClassID(Operand);
+    Least = Class >= 0 ? Index + 1 : Least;
     Leading = Leading && Class >= 0;
     if (Leading)
       Widths.push_back(
@@ -121,13 +123,16 @@ std::string opcodeFacts(const MCInstrDesc &Desc, const Gpu &Newest, ArrayRef<con
   }
   if (!Has("buffer") && !Has("flat") && !Has("ds") && !Has("smem"))
     Widths.resize(std::min<size_t>(Widths.size(), 1));
+  if (Has("image"))
+    Least = std::min<size_t>(Least, 2);
 
   Words Passes;
   if (Has("mai") || Has("wmma"))
     for (const Gpu *Model : Matrix)
       Passes.push_back(itostr(Model->latency(Desc)));
-  return formatv("{0} {1} {2} {3} {4} {5} {6}", list(Properties), Names(Desc.implicit_uses()),
-                 Names(Desc.implicit_defs()), list(Tied), list(Early), list(Widths), list(Passes));
+  return formatv("{0} {1} {2} {3} {4} {5} {6} {7}", list(Properties), Names(Desc.implicit_uses()),
+                 Names(Desc.implicit_defs()), list(Tied), list(Early), list(Widths), list(Passes),
+                 Least);
 }
 
 void printOpcodes() {
@@ -135,7 +140,8 @@ void printOpcodes() {
       << "# A line of facts, then the opcodes that share them, indented. The facts are:\n"
          "# properties, implicit reads, implicit writes, tied operands, early-clobber operands,\n"
          "# dwords of the leading register operands (of the first alone, unless there is an\n"
-         "# offset), and matrix latency on gfx908, gfx90a, gfx942, gfx950 and gfx1250.\n"
+         "# offset), matrix latency on gfx908, gfx90a, gfx942, gfx950 and gfx1250, and the\n"
+         "# operands up to the last that may be a register (two for images).\n"
          "# IMAGE_X_Vn stands for each IMAGE_X_Vn_Vm... that is not listed itself.\n";
   const Gpu Gfx908("gfx908");
   const Gpu Gfx90a("gfx90a");

@@ -31,6 +31,10 @@ fn arg(word: &str) -> Arg {
 
 /// Each entry is an instruction, or a bundle of several separated by `;`.
 fn lower_on(gpu: &str, code: &[(&str, &[MemoryOperand])]) -> Function {
+    lowering_of(gpu, code).finish_as_is().unwrap()
+}
+
+fn lowering_of(gpu: &str, code: &[(&str, &[MemoryOperand])]) -> Lowering {
     let mut lowering = Lowering::new(&Gpu::named(gpu).unwrap(), &Kernel::default());
     for class in CLASSES {
         lowering.reg(Class::named(class).unwrap());
@@ -53,7 +57,7 @@ fn lower_on(gpu: &str, code: &[(&str, &[MemoryOperand])]) -> Function {
             bundle => lowering.push_bundle(bundle),
         };
     }
-    lowering.finish().unwrap()
+    lowering
 }
 
 const FIRST: Inst = Inst::new(0);
@@ -323,4 +327,17 @@ fn names_round_trip() {
     assert_eq!(image.map(Opcode::name), Some("IMAGE_SAMPLE_V4"));
     assert_eq!(PhysReg::named("vgpr4_vgpr5").map(|reg| reg.units().len()), Some(2));
     assert_eq!(["vgpr4_vgpr6", "sgpr106", "vgpr", ""].map(PhysReg::named), [None; 4]);
+}
+
+#[test]
+fn an_instruction_needs_every_operand_that_may_be_a_register() {
+    let error = |text| lowering_of("gfx942", &[("S_NOP 0", &[]), (text, &[])]).finish().err();
+    for text in ["V_ADD_F32_e64 =%0 0 %1 0 %2 0 0", "V_MOV_B32_e32 =%0 7", "S_BARRIER", "NEWER"] {
+        assert_eq!(error(text), None, "{text}");
+    }
+    for text in ["V_ADD_F32_e64 =%0 %1 %2", "COPY =%0", "GLOBAL_STORE_DWORD %4"] {
+        assert!(error(text).is_some(), "{text}");
+    }
+    let message = error("V_ADD_U32_e32 =%0 %1 +$exec").unwrap().to_string();
+    assert_eq!(message, "inst1 has 2 explicit operands, and V_ADD_U32_e32 needs at least 3");
 }

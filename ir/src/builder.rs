@@ -6,8 +6,8 @@ use smallvec::SmallVec;
 
 use crate::function::BlockData;
 use crate::{
-    Access, Block, Fence, Function, Hint, Inst, InstDesc, InstFlags, Kinds, Lanes, Machine,
-    Operand, OperandFlags, PhysOperand, Reg, RegClass, Timing,
+    Access, Block, ControlFlow, Fence, Function, Hint, Inst, InstDesc, InstFlags, Kinds, Lanes,
+    Machine, Operand, OperandFlags, PhysOperand, Reg, RegClass, Timing,
 };
 
 /// The most instructions in one function.
@@ -28,6 +28,12 @@ pub enum BuildError {
     UnknownDomain { inst: Inst, domain: u8 },
     #[error("an edge names {0}, which this builder did not make")]
     UnknownBlock(Block),
+    #[error("{inst} reads {reg}, which nothing writes")]
+    NeverWritten { inst: Inst, reg: Reg },
+    #[error("no path leads to {0} from the first block; falling through needs an edge too")]
+    Unreachable(Block),
+    #[error("{inst} has {given} explicit operands, and {opcode} needs at least {least}")]
+    TooFewOperands { inst: Inst, opcode: &'static str, given: usize, least: usize },
     #[error("the machine is malformed: {0}")]
     BadMachine(&'static str),
     #[error("the function has more than {MAX_INSTRUCTIONS} instructions")]
@@ -67,6 +73,14 @@ impl FunctionBuilder {
     #[inline]
     pub fn reg(&mut self, class: RegClass) -> Reg {
         self.function.add_reg(class)
+    }
+
+    /// A new virtual register that holds a value from here on, such as an argument at the start of
+    /// the first block. It appends a boundary that writes it and emits no code.
+    pub fn argument(&mut self, class: RegClass) -> Reg {
+        let reg = self.reg(class);
+        self.inst(Timing::FREE).def(reg).flags(InstFlags::BOUNDARY | InstFlags::META).push();
+        reg
     }
 
     /// Changes the class of `reg`, for a front end that learns it after the first mention.
@@ -109,6 +123,15 @@ impl FunctionBuilder {
 
     /// The function, or the first thing that is wrong with it.
     pub fn finish(self) -> Result<Function, BuildError> {
+        let function = self.finish_as_is()?;
+        check_reads(&function)?;
+        check_paths(&function)?;
+        Ok(function)
+    }
+
+    /// Like [`finish`](Self::finish), but takes what a compiler may leave behind: blocks that nothing
+    /// reaches, and reads of registers that nothing writes.
+    pub fn finish_as_is(self) -> Result<Function, BuildError> {
         let Self { mut function, mut edges, .. } = self;
         check_machine(function.machine()).map_err(BuildError::BadMachine)?;
         if function.inst_count() > MAX_INSTRUCTIONS {
@@ -152,6 +175,26 @@ impl FunctionBuilder {
         }
         Ok(function)
     }
+}
+
+fn check_reads(function: &Function) -> Result<(), BuildError> {
+    let mut written = vec![false; function.reg_count()];
+    for def in function.operands.iter().filter(|operand| operand.is_def()) {
+        written[def.reg.index()] = true;
+    }
+    for inst in (0..function.inst_count()).map(Inst::new) {
+        let mut reads = function.operands(inst).iter().filter(|operand| operand.is_read());
+        if let Some(&Operand { reg, .. }) = reads.find(|read| !written[read.reg.index()]) {
+            return Err(BuildError::NeverWritten { inst, reg });
+        }
+    }
+    Ok(())
+}
+
+fn check_paths(function: &Function) -> Result<(), BuildError> {
+    let flow = ControlFlow::new(function);
+    let stray = function.blocks().skip(1).find(|&block| flow.dominator(block).is_none());
+    stray.map_or(Ok(()), |block| Err(BuildError::Unreachable(block)))
 }
 
 /// Takes `DEAD` off each physical write that its block goes on to read. Dead writes may change places.

@@ -6,6 +6,7 @@
 mod builder;
 mod cfg;
 mod dag;
+mod display;
 mod edit;
 mod form;
 mod function;

@@ -198,5 +198,5 @@ pub(crate) fn function(input: &Input, gpu: &Gpu, kernel: &Kernel) -> Result<Func
             };
         }
     }
-    lowering.finish().map_err(Refusal::unable)
+    lowering.finish_as_is().map_err(Refusal::unable)
 }

@@ -10,6 +10,7 @@ use crate::read::registers::Registers;
 use crate::source::{Source, SourceLocation};
 use crate::syntax::cursor::{Cursor, Span, line_start};
 use crate::syntax::document::Document;
+use crate::syntax::ir_values::IrFunction;
 use crate::syntax::statement::Statement;
 
 #[derive(Clone, Copy, Debug)]
@@ -47,6 +48,7 @@ pub struct MirFunction<'a> {
     pub(crate) name: Cow<'a, str>,
     pub(crate) gpu: Gpu,
     pub(crate) kernel: Kernel,
+    pub(crate) ir: IrFunction<'a>,
     pub(crate) document: Document<'a>,
     pub(crate) function: Function,
     pub(crate) registers: Registers<'a>,

@@ -16,6 +16,8 @@ fn written(gpu: &str, entry: &str, body: &str) -> String {
             "barrier" => "S_BARRIER",
             "signal" => "S_BARRIER_SIGNAL_IMM -1",
             "wait" => "S_WAITCNT 49279",
+            "lgkm" => "S_WAITCNT .Vmcnt_1_Lgkmcnt_0",
+            "vm" => "S_WAITCNT .Vmcnt_0_Lgkmcnt_10",
             "block" => "bb.9:",
             other => other,
         };
@@ -62,4 +64,12 @@ fn no_wait_is_added_where_none_is_lost_or_none_was_wanted() {
     assert_eq!(written("gfx942", "", "fence WAVE_BARRIER store"), "WAVE_BARRIER");
     assert_eq!(written("gfx942", "", "fence barrier store wait"), "S_BARRIER; S_WAITCNT 49279");
     assert_eq!(written("gfx906", "", "fence barrier store"), "S_BARRIER");
+}
+
+#[test]
+fn a_wait_may_name_its_counts() {
+    for gpu in ["gfx942", "gfx1030", "gfx1100"] {
+        assert!(written(gpu, "", "fence barrier store lgkm").starts_with("S_BARRIER"));
+        assert!(written(gpu, "", "fence barrier store vm").starts_with("S_WAITCNT"));
+    }
 }

@@ -147,7 +147,7 @@ fn function(blocks: &[&[Line]], edges: &[(usize, usize)]) -> Function {
         }
     }
     edges.iter().for_each(|&(from, to)| builder.edge(Block::new(from), Block::new(to)));
-    builder.finish().unwrap()
+    builder.finish_as_is().unwrap()
 }
 
 fn fault(lines: &[Line], edit: impl FnOnce(&mut Function)) -> Option<FaultKind> {

@@ -30,7 +30,7 @@ fn sizes(function: &Function) -> Vec<usize> {
 fn assert_keeps_its_size(build: impl Fn(&mut FunctionBuilder)) {
     let mut builder = FunctionBuilder::new(machine(0));
     build(&mut builder);
-    let function = builder.finish().unwrap();
+    let function = builder.finish_as_is().unwrap();
     assert!(sizes(&function).iter().all(|&size| size == function.inst_count()));
 }
 
@@ -122,7 +122,7 @@ fn a_physical_write_that_is_read_keeps_its_place_though_flagged_dead() {
     {
         builder.inst(Timing::FREE).phys(0, flags).push();
     }
-    let function = builder.finish().unwrap();
+    let function = builder.finish_as_is().unwrap();
     let dag = Dag::new(&function, &Liveness::new(&function), &function.regions()[0]);
     assert!(!dag.allows(&[1, 0, 2].map(Node::new)));
 }

@@ -80,7 +80,7 @@ fn all_pairs(size: usize) -> Function {
             builder.inst(Timing::FREE).read(first).read(second).push();
         }
     }
-    builder.finish().unwrap()
+    builder.finish_as_is().unwrap()
 }
 
 #[test]

@@ -146,7 +146,7 @@ impl Recipe {
         }
         let results = grower.reads(3, |_| true);
         grower.push(InstFlags::TERMINATOR | InstFlags::MASKED, &results);
-        grower.builder.finish().unwrap()
+        grower.builder.finish_as_is().unwrap()
     }
 
     pub fn without(&self, step: Step) -> Self {

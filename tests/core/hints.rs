@@ -32,7 +32,7 @@ fn product(steps: usize, hints: &[Hint]) -> Function {
     for &hint in hints {
         builder.inst(Timing::FREE).flags(InstFlags::META).hint(hint).push();
     }
-    builder.finish().unwrap()
+    builder.finish_as_is().unwrap()
 }
 
 /// `L` for each load, `M` for each multiply and `|` for each group's barrier.

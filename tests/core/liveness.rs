@@ -148,7 +148,7 @@ proptest! {
         let mut builder = FunctionBuilder::new(machine(0));
         let blocks: Vec<Block> = (0..8).map(|_| builder.block()).collect();
         edges.iter().for_each(|&(from, to)| builder.edge(blocks[from], blocks[to]));
-        let function = builder.finish().unwrap();
+        let function = builder.finish_as_is().unwrap();
         let (flow, reachable) = (ControlFlow::new(&function), reached(&function, blocks[0], None));
         let dominates = |above, block| reachable.contains(&block) && !reached(&function, blocks[0], Some(above)).contains(&block);
         for &block in &blocks {

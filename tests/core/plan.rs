@@ -33,7 +33,7 @@ fn sum_of_loads(count: usize, work: usize) -> Function {
     }
     (0..work).for_each(|_| _ = code.inst(ALU).def(sum).read(sum).push());
     code.inst(ALU).read(sum).stores().push();
-    code.finish().unwrap()
+    code.finish_as_is().unwrap()
 }
 
 #[test]
@@ -100,7 +100,7 @@ fn offsets(budget: u32) -> Function {
         let (base, lanes) = (OperandFlags::UNDEF, Lanes::dwords(0, 1));
         code.inst(ALU).read(offset).operand(offset, lanes, base).stores().push();
     }
-    code.finish().unwrap()
+    code.finish_as_is().unwrap()
 }
 
 #[test]
@@ -136,7 +136,11 @@ fn the_forecast_counts_the_gaps_that_aligned_tuples_leave() {
         code.inst(ALU).operand(pair, Lanes::dwords(0, 1), OperandFlags::empty()).push();
     }
     let options = Options { strategy: Strategy::Source, ..Options::default() };
-    assert_eq!(run(&code.finish().unwrap(), options).after.vgprs, 12, "seven are live at most");
+    assert_eq!(
+        run(&code.finish_as_is().unwrap(), options).after.vgprs,
+        12,
+        "seven are live at most"
+    );
 }
 
 #[test]
@@ -160,7 +164,7 @@ fn outer_product(flags: InstFlags) -> (Function, [Reg; 2]) {
     }
     let all = [first, second, column].into_iter().chain(products);
     all.fold(code.inst(ALU).stores(), |inst, reg| inst.read(reg)).push();
-    (code.finish().unwrap(), [first, second])
+    (code.finish_as_is().unwrap(), [first, second])
 }
 
 #[test]
@@ -184,7 +188,7 @@ fn chains_are_interleaved_if_that_makes_pairs() {
             (0..20).for_each(|_| _ = code.inst(step).flags(flags).def(link).read(link).push());
         }
         links.into_iter().fold(code.inst(ALU).stores(), |inst, link| inst.read(link)).push();
-        run(&code.finish().unwrap(), Options::default()).reason
+        run(&code.finish_as_is().unwrap(), Options::default()).reason
     };
     assert_eq!(reason(InstFlags::empty()), Reason::InputKept);
     assert_ne!(reason(InstFlags::PAIRS), Reason::InputKept);

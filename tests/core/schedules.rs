@@ -137,7 +137,7 @@ fn a_dead_write_stays_cut_off_from_a_wide_read() {
     }
     builder.inst(Timing::memory(1, 80)).def(y).push();
     builder.inst(Timing::alu(Unit::Vector, 1, 1)).read(x).read(y).push();
-    let function = builder.finish().unwrap();
+    let function = builder.finish_as_is().unwrap();
     let options = Options { strategy: scheduler::Strategy::Ilp, ..Options::default() };
     let result = Scheduler::new(options).run(&function).unwrap().function;
     assert_ne!(naive::placed(&result), naive::placed(&function));

@@ -5,9 +5,10 @@ use super::names::{Names, built, names};
 
 static NAMES: Names = names!("opcodes");
 static RECORD_OF: &[[u8; 2]] = include_bytes!(built!("opcodes.records")).as_chunks().0;
+static OPERANDS: &[[u8; 2]] = include_bytes!(built!("opcodes.operands")).as_chunks().0;
 static RECORDS: &[OpcodeFacts] = include!(built!("opcodes.rs"));
 
-/// An opcode that LLVM 22 has before register allocation, or one of the few that later versions add.
+/// An opcode that LLVM 22 has before register allocation, or one of the few that other versions have.
 ///
 /// Image opcodes that differ only in their address operands count as one, such as `IMAGE_SAMPLE_V4`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -38,6 +39,11 @@ impl Opcode {
     /// Its name in MIR.
     pub fn name(self) -> &'static str {
         NAMES.name(self.0)
+    }
+
+    /// Its explicit operands up to the last that may be a register. Those after it only modify it.
+    pub fn least_operands(self) -> usize {
+        u16::from_le_bytes(OPERANDS[usize::from(self.0)]).into()
     }
 
     /// Whether it is `PHI` or a generic `G_` opcode, which are gone by the time of scheduling.

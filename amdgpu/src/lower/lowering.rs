@@ -29,6 +29,8 @@ pub struct Lowering {
     is_kernel: bool,
     /// The instruction under way.
     next: Inst,
+    /// The first instruction with too few operands.
+    too_short: Option<BuildError>,
     /// What each opcode met so far says alone.
     described: FxHashMap<Opcode, InstDesc>,
     /// Whether later passes will run parts of the function with more threads than `$exec` now shows.
@@ -64,6 +66,7 @@ impl Lowering {
             fences: Fences::default(),
             is_kernel: kernel.convention == Convention::Kernel,
             next: Inst::new(0),
+            too_short: None,
             described: FxHashMap::default(),
             whole_wave: kernel.convention == Convention::PixelShader,
             hidden_mode: false,
@@ -71,6 +74,11 @@ impl Lowering {
             operands: Vec::new(),
             phys: Vec::new(),
         }
+    }
+
+    /// The GPU that it lowers for.
+    pub fn gpu(&self) -> &Gpu {
+        &self.gpu
     }
 
     /// Makes room for about this many more instructions.
@@ -150,8 +158,14 @@ impl Lowering {
     }
 
     /// The function, or the first thing that is wrong with it.
-    pub fn finish(self) -> Result<Function, BuildError> {
-        let mut function = self.builder.finish()?;
+    pub fn finish(mut self) -> Result<Function, BuildError> {
+        self.too_short.take().map_or_else(|| self.finish_as_is(), Err)
+    }
+
+    /// Like [`finish`](Self::finish), but takes instructions with fewer operands than LLVM 22 gives
+    /// them, as another version may.
+    pub fn finish_as_is(self) -> Result<Function, BuildError> {
+        let mut function = self.builder.finish_as_is()?;
         for (block, taken) in self.branches {
             if let Some(branch) = primitives::branch(&function, block, taken) {
                 function.set_branch(block, branch);
@@ -188,6 +202,7 @@ impl Lowering {
     /// Describes `inst`, and adds its operands to those collected so far.
     fn lower(&mut self, inst: &Instruction<'_>, position: usize, place: OperandFlags) -> InstDesc {
         let facts = inst.opcode.facts();
+        self.count_operands(inst);
         let describe = || self.gpu.describe_opcode(inst.opcode);
         let mut desc = *self.described.entry(inst.opcode).or_insert_with(describe);
         if inst.no_fp_except {
@@ -323,6 +338,27 @@ impl Lowering {
                 *inst |= InstFlags::BOUNDARY | InstFlags::WIDENS_MASK;
             }
             self.phys.push(PhysOperand { first: reg.first, count: reg.count, flags, tag });
+        }
+    }
+
+    #[inline]
+    fn count_operands(&mut self, inst: &Instruction<'_>) {
+        let is_explicit = |arg: &Arg| match arg {
+            Arg::Virtual(_, _, flags) | Arg::Physical(_, flags) => {
+                !flags.contains(OperandFlags::IMPLICIT)
+            }
+            _ => true,
+        };
+        let least = inst.opcode.least_operands();
+        if least > 0 && !inst.args.get(least - 1).is_some_and(is_explicit) {
+            let (opcode, given) =
+                (inst.opcode.name(), inst.args.iter().filter(|arg| is_explicit(arg)).count());
+            self.too_short.get_or_insert(BuildError::TooFewOperands {
+                inst: self.next,
+                opcode,
+                given,
+                least,
+            });
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod code;
 mod frames;
+mod pointers;
 mod symbols;
 
 use std::fmt::{self, Write};
@@ -21,8 +22,8 @@ impl MirFunction<'_> {
     /// A MIR file whose only region is `region`, with `live_in` written above it and `live_out` read
     /// below it. It needs no target options: `options` are those that this file was read with.
     ///
-    /// Attributes, LDS size, stack slots and alias scopes stay. Debug information goes, and so does
-    /// the IR that computes each pointer.
+    /// Attributes, LDS size, stack slots and alias scopes stay. Debug information goes, and each
+    /// pointer gets a stand-in.
     pub fn extract(
         &self,
         region: &Region,
@@ -60,8 +61,13 @@ impl MirFunction<'_> {
         writeln!(out, "--- |\n  target triple = \"{}\"", triple.unwrap_or("amdgcn--"))?;
         code.symbols.write_globals(out)?;
         let convention = convention.map(|word| format!("{word} ")).unwrap_or_default();
-        writeln!(out, "  define {convention}void @{}() #0 {{", symbols::quoted(&self.name))?;
-        code.symbols.write_pointers(out)?;
+        writeln!(
+            out,
+            "  define {convention}void @{}({}) #0 {{",
+            symbols::quoted(&self.name),
+            code.symbols.pointers.parameters()
+        )?;
+        code.symbols.pointers.write(out)?;
         write!(out, "    unreachable\n  }}\n  attributes #0 = {{ nounwind")?;
         let others = attributes.iter().filter(|own| target.iter().all(|(key, _)| own.0 != *key));
         for (key, value) in others.chain(target.iter().filter(|(_, value)| !value.is_empty())) {

@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Write};
 
-use rustc_hash::FxHashMap;
-
+use super::pointers::StandIns;
 use crate::MirFunction;
 use crate::syntax::cursor::{Cursor, Span};
 use crate::syntax::ir_module::global_name;
@@ -12,18 +11,15 @@ use crate::syntax::memory;
 
 pub(super) struct Symbols<'a> {
     parsed: &'a MirFunction<'a>,
-    /// The number of each pointer that memory operands name.
-    pointers: FxHashMap<&'a str, usize>,
-    /// The address space of each.
-    spaces: Vec<u32>,
+    pub pointers: StandIns<'a>,
     globals: BTreeSet<String>,
     metadata: BTreeSet<&'a str>,
 }
 
 impl<'a> Symbols<'a> {
     pub fn new(parsed: &'a MirFunction<'a>) -> Self {
-        let (pointers, spaces, globals, metadata) = Default::default();
-        Self { parsed, pointers, spaces, globals, metadata }
+        let (globals, metadata) = Default::default();
+        Self { parsed, pointers: StandIns::new(parsed), globals, metadata }
     }
 
     /// Appends a memory operand, with a stand-in for its pointer.
@@ -32,10 +28,7 @@ impl<'a> Symbols<'a> {
         let (operand, names) =
             memory::parse(Cursor::new(text, span)).expect("the reader has parsed this text");
         let Some(pointer) = names.value else { return self.copy(span.of(text), out) };
-        let number = *self.pointers.entry(pointer.of(text)).or_insert_with(|| {
-            self.spaces.push(operand.address_space);
-            self.spaces.len() - 1
-        });
+        let number = self.pointers.number(pointer.of(text), operand.address_space);
         out.extend([&text[span.start()..pointer.start()], "%ir.p", &number.to_string()]);
         self.copy(&text[pointer.end()..span.end()], out);
     }
@@ -77,13 +70,6 @@ impl<'a> Symbols<'a> {
         let own = quoted(&self.parsed.name);
         let mut others = self.globals.iter().filter(|&name| *name != own);
         others.try_for_each(|name| writeln!(out, "  @{name} = external addrspace(1) global i8"))
-    }
-
-    /// Writes IR instructions whose results may point anywhere.
-    pub fn write_pointers(&self, out: &mut String) -> fmt::Result {
-        self.spaces.iter().enumerate().try_for_each(|(number, space)| {
-            writeln!(out, "    %p{number} = load ptr addrspace({space}), ptr poison")
-        })
     }
 
     /// Writes the nodes that were named, and all that they lead to.

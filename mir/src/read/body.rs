@@ -95,7 +95,7 @@ fn read_with_classes<'a>(
             lowering.set_class(reg, classes[reg.index()]);
         }
     }
-    let function = lowering.finish().map_err(|error| match error {
+    let function = lowering.finish_as_is().map_err(|error| match error {
         BuildError::NoSuchLanes { inst, reg, .. } => {
             let name = registers.regs[reg.index()].name.of(text);
             let message = format!("this names a part that register `{name}` does not have");
@@ -110,6 +110,7 @@ fn read_with_classes<'a>(
         name: document.symbol(),
         gpu: target.gpu,
         kernel: target.kernel,
+        ir: target.ir,
         document: *document,
         function,
         registers,

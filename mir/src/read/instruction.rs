@@ -103,6 +103,9 @@ impl<'a> Instructions<'a> {
                     let template = template.of(self.text).trim_matches('"');
                     Arg::Assembly(asm_statements(&ir_module::unescape(template.as_bytes())))
                 }
+                Token::Symbol(counts) if statement.opcode.of(self.text) == "S_WAITCNT" => {
+                    Arg::Immediate(self.lowering.gpu().named_wait(counts.of(self.text)))
+                }
                 Token::Symbol(_) | Token::Other => Arg::Other,
             };
             self.args.push(arg);

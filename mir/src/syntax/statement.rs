@@ -31,7 +31,7 @@ pub(crate) enum Token {
     /// Fixed slots are negative.
     StackSlot(i32),
     RegisterMask,
-    /// An external symbol or an assembly template, with any quotes.
+    /// An external symbol or an assembly template, with any quotes, or the named counts of a wait.
     Symbol(Span),
     Other,
 }
@@ -285,6 +285,7 @@ impl Statement {
                 self.operands.push(Token::RegisterMask);
             }
             word if word.starts_with(b"amdgpu_all") => self.operands.push(Token::RegisterMask),
+            _ if first == b'.' => self.operands.push(Token::Symbol(cursor.since(start))),
             _ if first == b'&' => self.operands.push(Token::Symbol(cursor.since(word.end() + 1))),
             _ => {
                 let extra_info = asm_extra_info(cursor.slice(cursor.since(start)));
