@@ -1,6 +1,8 @@
 //! Checks that each instruction's operands still fit it, whatever registers they now name.
 
-use wavesched_ir::{Bank, Function, Inst, InstFlags, Lanes, Operand, OperandFlags, PhysOperand};
+use wavesched_ir::{
+    Bank, Form, Function, Inst, InstFlags, Lanes, Operand, OperandFlags, PhysOperand,
+};
 
 use super::placement::{Placement, Standing};
 use super::{Fault, FaultKind};
@@ -11,7 +13,8 @@ pub(super) fn check(placement: &Placement<'_>) -> Result<(), Fault> {
         let origin = placement.origin(inst);
         let verdict = if placement.standing(inst) == Standing::Added {
             fits_primitive(after, inst).then_some(()).ok_or(FaultKind::Extra(origin))
-        } else if before.operands(origin) == after.operands(inst)
+        } else if before.form(origin) == after.form(inst)
+            && before.operands(origin) == after.operands(inst)
             && before.phys_operands(origin) == after.phys_operands(inst)
         {
             continue;
@@ -36,16 +39,44 @@ fn fits_primitive(function: &Function, inst: Inst) -> bool {
     function.operands(inst).iter().skip(1).all(Operand::is_read)
 }
 
+/// Whether `new` of `inst` may stand for `old` of `origin`.
+fn fits(
+    before: &Function,
+    origin: Inst,
+    old: &Operand,
+    after: &Function,
+    inst: Inst,
+    new: &Operand,
+) -> bool {
+    let mut free = OperandFlags::DEAD | OperandFlags::KILLED | OperandFlags::PARTIAL;
+    free.set(OperandFlags::UNDEF, old.is_def());
+    let (form, class) = (after.form(inst), after.class(new.reg));
+    let has_size = match form {
+        Form::Slice { first, dwords } if old.is_def() => {
+            before.is(origin, InstFlags::SLICEABLE)
+                && extent(old).contains(Lanes::dwords(first.into(), dwords.into()))
+                && extent(new) == Lanes::dwords(0, dwords.into())
+        }
+        _ => extent(old) == extent(new),
+    };
+    let has_bank = match (before.class(old.reg).bank, class.bank) {
+        (_, is) if form == Form::Accumulating && old.flags.contains(OperandFlags::ADDEND_BANK) => {
+            before.is(origin, InstFlags::REBANKABLE) && is == Bank::Accumulator
+        }
+        (was, is) if was == is => true,
+        (Bank::Scalar, _) | (_, Bank::Scalar) => false,
+        (Bank::Either, _) => true,
+        _ => old.flags.contains(OperandFlags::EITHER_BANK) || before.is(origin, InstFlags::COPY),
+    };
+    old.flags - free == new.flags - free && class.lanes.contains(new.lanes) && has_size && has_bank
+}
+
 fn compare(before: &Function, origin: Inst, after: &Function, inst: Inst) -> Result<(), FaultKind> {
     let (old, new) = (before.operands(origin), after.operands(inst));
-    let shape = |function: &Function, operand: &Operand| {
-        let mut free = OperandFlags::DEAD | OperandFlags::KILLED | OperandFlags::PARTIAL;
-        free.set(OperandFlags::UNDEF, operand.is_def());
-        let is_inside = function.class(operand.reg).lanes.contains(operand.lanes);
-        (extent(operand), operand.flags - free, is_scalar(function, operand), is_inside)
-    };
+    let fits = |(old, new)| fits(before, origin, old, after, inst, new);
     let physical = |phys: &PhysOperand| (phys.units(), phys.flags.is_def(), phys.flags.is_read());
-    if !old.iter().map(|old| shape(before, old)).eq(new.iter().map(|new| shape(after, new)))
+    if old.len() != new.len()
+        || !old.iter().zip(new).all(fits)
         || !(before.phys_operands(origin).iter().map(physical))
             .eq(after.phys_operands(inst).iter().map(physical))
     {

@@ -1,8 +1,9 @@
 //! Checks where each instruction has gone.
 
-use std::cell::LazyCell;
+use std::cell::OnceCell;
 
-use wavesched_ir::{Block, ControlFlow, Function, Guards, Inst, InstFlags, Primitive};
+use rustc_hash::FxHashSet;
+use wavesched_ir::{Block, ControlFlow, Form, Function, Guards, Inst, InstFlags, Primitive};
 
 use super::{Fault, FaultKind};
 
@@ -85,6 +86,7 @@ pub(super) struct Placement<'a> {
     pub(super) after: Side<'a>,
     regions: Vec<[u32; 2]>,
     standings: Vec<Standing>,
+    traces: OnceCell<Vec<u32>>,
 }
 
 impl<'a> Placement<'a> {
@@ -97,7 +99,8 @@ impl<'a> Placement<'a> {
         let blocks: Vec<_> = flow.reverse_postorder().iter().copied().chain(unreachable).collect();
         let (before, regions) = Side::new(before, &blocks)?;
         let (after, _) = Side::new(after, &blocks)?;
-        let mut placement = Self { flow, blocks, before, after, regions, standings: Vec::new() };
+        let (standings, traces) = (Vec::new(), OnceCell::new());
+        let mut placement = Self { flow, blocks, before, after, regions, standings, traces };
         placement.find_lost()?;
         placement.standings = placement.find_standings()?;
         Ok(placement)
@@ -125,14 +128,25 @@ impl<'a> Placement<'a> {
         self.regions[block.index()]
     }
 
+    /// Whether guards join these regions, so that they run together and for the same threads.
+    pub(super) fn share_trace(&self, one: u32, other: u32) -> bool {
+        let traces = self.traces.get_or_init(|| self.find_traces());
+        traces.get(one as usize) == traces.get(other as usize)
+    }
+
     /// A fault at `inst` of the result.
     pub(super) fn fault(&self, inst: Inst, kind: FaultKind) -> Fault {
         Fault { block: self.after.place(inst).block, kind }
     }
 
     fn find_lost(&self) -> Result<(), Fault> {
-        let is_lost =
-            |&&inst: &&Inst| !self.after.has(inst) && !is_repeatable(self.before.function, inst);
+        let (before, after) = (self.before.function, self.after.function);
+        let clones = (before.inst_count()..after.inst_count()).map(Inst::new);
+        let loads = clones.filter(|&inst| self.after.has(inst) && is_plain_load(after, inst));
+        let prefetched: FxHashSet<Inst> = loads.map(|inst| after.origin(inst)).collect();
+        let is_lost = |&&inst: &&Inst| {
+            !self.after.has(inst) && !is_repeatable(before, inst) && !prefetched.contains(&inst)
+        };
         self.before.code.iter().find(is_lost).map_or(Ok(()), |&lost| {
             Err(Fault { block: self.before.place(lost).block, kind: FaultKind::Lost(lost) })
         })
@@ -140,26 +154,27 @@ impl<'a> Placement<'a> {
 
     fn find_standings(&self) -> Result<Vec<Standing>, Fault> {
         let (before, after) = (self.before.function, self.after.function);
-        let traces = LazyCell::new(|| self.traces());
         let mut standings = vec![Standing::Added; after.inst_count()];
         let mut ended = None;
         for &inst in &self.after.code {
             let (origin, to) = (self.origin(inst), self.after.place(inst));
             let is_original = self.before.has(inst);
-            let from = if is_original { self.before.place(inst) } else { NOWHERE };
+            let is_whole = is_original && !matches!(after.form(inst), Form::Slice { .. });
+            let from = if is_whole { self.before.place(inst) } else { NOWHERE };
             let standing = if (from.region, from.block) == (to.region, to.block) {
                 Some(Standing::Stayed)
             } else if ended == Some(to.block) {
                 None
-            } else if is_original
+            } else if is_whole
                 && may_cross(before, inst)
-                && traces.get(to.region as usize) == Some(&traces[from.region as usize])
+                && self.share_trace(from.region, to.region)
             {
                 Some(Standing::Crossed)
             } else if !self.flow.is_reducible() {
                 None
             } else if self.before.has(origin) {
-                is_repeatable(before, origin).then_some(Standing::Displaced)
+                let is_prefetch = is_plain_load(before, origin) && !self.after.has(origin);
+                (is_prefetch || is_repeatable(before, origin)).then_some(Standing::Displaced)
             } else {
                 after.primitive(inst).map(|_| Standing::Added)
             };
@@ -174,7 +189,7 @@ impl<'a> Placement<'a> {
     }
 
     /// For each region, the first of those that guards join it to.
-    fn traces(&self) -> Vec<u32> {
+    fn find_traces(&self) -> Vec<u32> {
         let function = self.before.function;
         let count = self.blocks.last().map_or(0, |&last| self.regions(last)[1] + 1);
         let mut traces: Vec<u32> = (0..count).collect();
@@ -194,7 +209,15 @@ impl<'a> Placement<'a> {
 
 /// Whether `inst` has no effect but its results, so that it may be cloned or dropped.
 pub(super) fn is_repeatable(function: &Function, inst: Inst) -> bool {
-    function.is(inst, InstFlags::PURE) || function.primitive(inst) == Some(Primitive::Copy)
+    function.is(inst, InstFlags::PURE | InstFlags::REPEATABLE)
+        || function.primitive(inst) == Some(Primitive::Copy)
+}
+
+fn is_plain_load(function: &Function, inst: Inst) -> bool {
+    let binding = InstFlags::BARRIER | InstFlags::MAY_TRAP | InstFlags::CROSS_LANE;
+    function.access(inst).is_some_and(|access| !access.stores)
+        && !function.is(inst, binding | InstFlags::SEQUENCED)
+        && may_cross(function, inst)
 }
 
 fn may_cross(function: &Function, inst: Inst) -> bool {

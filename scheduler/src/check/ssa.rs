@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use wavesched_ir::{Block, Function, Inst, Lanes, Operand, OperandFlags, Reg};
+use wavesched_ir::{Block, Function, Inst, InstFlags, Lanes, Operand, OperandFlags, Reg};
 
 use super::phis::{Frontiers, Phis};
 use super::physical::is_opaque;
@@ -77,12 +77,47 @@ impl Cells {
         }
     }
 
+    /// The number of cells in `dwords`.
+    #[inline]
+    pub(super) fn count(&self, dwords: u32) -> u32 {
+        dwords << (1 - self.shift)
+    }
+
     /// The cells of a register that hold `lanes`.
     #[inline]
     pub(super) fn of(&self, lanes: Lanes) -> impl Iterator<Item = usize> + use<> {
         let (shift, starts) = (self.shift, if self.shift == 0 { Lanes::ALL } else { LOW_HALVES });
         (lanes & starts).bits().map(move |lane| (lane >> shift) as usize)
     }
+
+    /// For each cell that `inst` reads, in the order of [`Ssa::reads`], its operand.
+    pub(super) fn inputs<'a>(
+        &'a self,
+        function: &'a Function,
+        inst: Inst,
+    ) -> impl Iterator<Item = Input> + 'a {
+        let reads = function.operands(inst).iter().enumerate().filter(|it| it.1.is_read());
+        let cells = reads.flat_map(|(index, read)| {
+            self.of(read.lanes).map(move |_| (Source::Operand(index), read.flags))
+        });
+        let reads = function.phys_operands(inst).iter().filter(|phys| phys.flags.is_read());
+        let units =
+            reads.flat_map(|read| read.units().map(|unit| (Source::Unit(unit as u16), read.flags)));
+        cells.chain(units).map(|(source, flags)| Input { source, flags })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Input {
+    pub(super) source: Source,
+    pub(super) flags: OperandFlags,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Source {
+    /// The virtual operand at this index.
+    Operand(usize),
+    Unit(u16),
 }
 
 struct Phi {
@@ -162,7 +197,7 @@ impl<'a> Walk<'a> {
         let mut starts: Vec<u32> = (0..=cells.unit_count as u32).collect();
         let mut end = cells.unit_count as u32;
         starts.extend((0..function.reg_count()).map(|reg| {
-            end += function.class(Reg::new(reg)).dwords() << (1 - cells.shift);
+            end += cells.count(function.class(Reg::new(reg)).dwords());
             end
         }));
         let mut values: Vec<Value> =
@@ -207,7 +242,7 @@ impl<'a> Walk<'a> {
             self.log.push((cell, old));
         }
         for &inst in function.insts(block) {
-            if !function.is(inst, wavesched_ir::InstFlags::DEBUG) {
+            if !function.is(inst, InstFlags::DEBUG) {
                 self.read(inst);
                 self.write(inst);
                 self.write_physical(inst);
