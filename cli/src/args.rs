@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgAction, Args};
+use wavesched::amdgpu::Gpu;
 use wavesched::llc::Llc;
 use wavesched::mir::{MirFunction, Module, TargetOptions};
 use wavesched::scheduler::{Effort, Objective, Options, Strategy};
@@ -23,10 +24,10 @@ pub struct TargetArgs {
     #[arg(long, value_name = "TRIPLE", overrides_with = "mtriple")]
     pub mtriple: Option<String>,
     /// The GPU of functions that do not name one, such as gfx942
-    #[arg(long, value_name = "GPU", overrides_with = "mcpu")]
+    #[arg(long, value_name = "GPU", overrides_with = "mcpu", value_parser = target_id)]
     pub mcpu: Option<String>,
     /// Features to turn on or off, such as +wavefrontsize64,-xnack
-    #[arg(long, value_name = "FEATURES", allow_hyphen_values = true)]
+    #[arg(long, value_name = "FEATURES", allow_hyphen_values = true, value_parser = features)]
     pub mattr: Vec<String>,
     /// The LDS asked for at launch, for kernels with no wavesched-launch-lds attribute
     #[arg(long, value_name = "BYTES", overrides_with = "launch_lds")]
@@ -39,6 +40,34 @@ impl TargetArgs {
         let mattr = (!self.mattr.is_empty()).then(|| self.mattr.join(","));
         let (mtriple, mcpu) = (self.mtriple.clone(), self.mcpu.clone());
         TargetOptions { mtriple, mcpu, mattr, launch_lds: self.launch_lds }
+    }
+
+    /// The features that were given, and that only llc can know.
+    pub fn unread_features(&self) -> impl Iterator<Item = &str> {
+        let all =
+            self.mattr.iter().flat_map(|list| list.split(',')).filter(|each| !each.is_empty());
+        all.filter(|each| !Gpu::FEATURES.contains(&each.trim_start_matches(['+', '-'])))
+    }
+}
+
+/// A GPU's name, with any settings of a target id.
+fn target_id(id: &str) -> Result<String, String> {
+    const SETTINGS: [&str; 4] = ["xnack+", "xnack-", "sramecc+", "sramecc-"];
+    match id.split(':').skip(1).find(|setting| !SETTINGS.contains(setting)) {
+        Some(other) => Err(format!("`{other}` is not one of {}", SETTINGS.join(", "))),
+        None => Ok(id.to_owned()),
+    }
+}
+
+/// A list of features, without the blanks that llc would take for a part of their names.
+fn features(list: &str) -> Result<String, String> {
+    let all: Vec<&str> = list.split(',').map(str::trim).filter(|each| !each.is_empty()).collect();
+    match all.iter().find(|each| !each.starts_with(['+', '-'])) {
+        Some(unsigned) => {
+            let name = unsigned.trim_end_matches(['+', '-']);
+            Err(format!("a feature starts with its sign: `+{name}` or `-{name}`"))
+        }
+        None => Ok(all.join(",")),
     }
 }
 

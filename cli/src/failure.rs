@@ -84,6 +84,8 @@ impl Failure {
         // llc reads a pipe, and the place names the file.
         let failure = Self::new(error.to_string().replace("<stdin>:", "line "));
         match error {
+            llc::Error::Tool { .. } => failure
+                .help("install it beside llc (Debian's `llvm-22` and `lld-22`), or write assembly"),
             llc::Error::NotFound | llc::Error::Start { .. } => failure
                 .help("install LLVM 22 (Debian's `llvm-22`), or give its llc with `--llc PATH`"),
             llc::Error::Unreadable { .. } => failure
@@ -97,6 +99,15 @@ impl Failure {
             }
             _ => failure,
         }
+    }
+
+    /// Fails if MIR that is written from `module` would give wrong code.
+    pub fn refuse_losses(module: &Module<'_>) -> Result {
+        MirError::refuse_losses(module).map_err(|error| {
+            Self::new(error).help(
+                "compile from LLVM IR in one step, as in `schedule-region k.ll -o k.s`, or use the plug-in",
+            )
+        })
     }
 
     /// A failure to schedule `module`, with `llc` judging the finalists if there is one.

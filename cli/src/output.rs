@@ -5,6 +5,8 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+use tempfile::TempPath;
+
 use crate::failure::{Failure, Result};
 use crate::input::is_standard_stream;
 use crate::table::printable;
@@ -67,18 +69,41 @@ fn write_file(
         Destination::File { path, old } => (path, old),
     };
     let folder = path.parent().unwrap_or(Path::new("."));
-    // Opened here, so that it gets the permissions of any new file and errors omit its name.
-    let mut draft = tempfile::Builder::new()
-        .prefix(".schedule-region-")
-        .make_in(folder, |path| File::create_new(path))?;
-    if let Some(old) = &old {
-        draft.as_file().set_permissions(old.permissions())?;
-    }
-    buffered(draft.as_file_mut(), content)?;
-    if !source.zip(old).is_some_and(|(source, old)| swap(draft.path(), &path, &old, source)) {
+    let draft = draft(folder, |file| {
+        old.iter().try_for_each(|old| file.set_permissions(old.permissions()))?;
+        buffered(file, content)
+    })?;
+    if !source.zip(old).is_some_and(|(source, old)| swap(&draft, &path, &old, source)) {
         draft.persist(path)?;
     }
     Ok(())
+}
+
+/// A file in `folder` that `fill` has filled. Where the system allows, it gets its name only then,
+/// so that a signal leaves nothing behind.
+fn draft(folder: &Path, fill: impl FnOnce(&File) -> io::Result<()>) -> io::Result<TempPath> {
+    let mut names = tempfile::Builder::new();
+    names.prefix(".schedule-region-");
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::fs::{AtFlags, CWD, Mode, OFlags, linkat, open};
+        use std::os::fd::AsRawFd;
+
+        let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
+        let unnamed =
+            open(folder.join("."), flags, Mode::from_raw_mode(0o666)).ok().map(File::from);
+        let place = |file: &File| PathBuf::from(format!("/proc/self/fd/{}", file.as_raw_fd()));
+        if let Some(file) = unnamed.filter(|file| place(file).exists()) {
+            fill(&file)?;
+            let link =
+                |name: &Path| Ok(linkat(CWD, place(&file), CWD, name, AtFlags::SYMLINK_FOLLOW)?);
+            return Ok(names.make_in(folder, link)?.into_temp_path());
+        }
+    }
+    // Opened here, so that it gets the permissions of any new file and errors omit its name.
+    let draft = names.make_in(folder, |name| File::create_new(name))?;
+    fill(draft.as_file())?;
+    Ok(draft.into_temp_path())
 }
 
 /// Exchanges the draft with the `old` file at `path`, unless that is the source. Says if it did.

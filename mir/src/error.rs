@@ -29,6 +29,8 @@ pub enum Cause {
     NotMir,
     #[error("the file holds no machine function")]
     NoFunction,
+    #[error("the module defines no function, so there is nothing to schedule")]
+    EmptyModule,
     #[error("the file's lines end in carriage returns alone")]
     LoneCarriageReturns,
     #[error("the file is cut off")]
@@ -66,6 +68,9 @@ impl Cause {
             | Self::TooLate => {
                 "make the input with \
                  `llc -O3 -mcpu=GPU -stop-before=machine-scheduler kernel.ll -o kernel.mir`"
+            }
+            Self::EmptyModule => {
+                "check that the source has a kernel, and that its templates are instantiated"
             }
             Self::FileTooLarge => "split the module, and schedule each part",
             Self::FunctionTooLarge => "unroll or inline less",

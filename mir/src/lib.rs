@@ -41,6 +41,7 @@ pub use error::{Cause, Error, MAX_FILE_SIZE};
 pub use function::MirFunction;
 pub use read::TargetOptions;
 pub use source::SourceLocation;
+pub use syntax::document::is_llvm_ir;
 pub use syntax::yaml::unquote;
 pub use write::Edit;
 pub use write::repair::{Loss, StackObject};

@@ -152,9 +152,10 @@ fn promises(function: AssemblyFunction<'_>) -> Lines<'_> {
     let is_promise =
         |line: &&str| PROMISES.iter().any(|word| line.starts_with(word)) || line.contains(" = ");
     let directives = statements(function.whole()).filter(is_promise);
-    // `.symbol` says the same, also of a kernel that had no name.
+    // The item was found by these, and a kernel that had no name has got one.
+    let is_name = |line: &str| line.starts_with("    .name:") || line.starts_with("    .symbol:");
     let metadata = function.metadata().unwrap_or_default().lines();
-    let metadata = metadata.filter(|line| !line.starts_with("    .name:")).map(str::trim_ascii);
+    let metadata = metadata.filter(|line| !is_name(line)).map(str::trim_ascii);
     directives.chain(metadata).filter(|line| !is_free(line)).map(Cow::from).collect()
 }
 

@@ -66,10 +66,10 @@ impl Assembly {
             let (code, after) = rest.split_once(END)?;
             // A function without a name has only its label.
             let label = || code.lines().find_map(|line| Some(line.split_once(':')?.0));
-            let name =
-                Some(name.trim_end_matches('\r')).filter(|name| !name.is_empty()).or_else(label)?;
+            let given = name.trim_end_matches('\r');
+            let name = Some(given).filter(|name| !name.is_empty()).or_else(label)?;
             let notes = notes(after);
-            let (first, metadata) = (end - rest.len(), items.get(name).cloned());
+            let (first, metadata) = (end - rest.len(), items.get(given).cloned());
             let item = metadata.clone().map_or("", |item| &text[item]);
             let remarks = remarks.get(name).copied().unwrap_or_default();
             Some(Entry {
@@ -174,7 +174,8 @@ fn metadata_items(text: &str) -> HashMap<String, Range<usize>> {
     items.into_iter().filter_map(|(symbol, item)| Some((name(symbol)?, item))).collect()
 }
 
-fn warnings(messages: &str) -> Vec<String> {
+/// The warnings among a compiler's messages, each once.
+pub(crate) fn warnings(messages: &str) -> Vec<String> {
     let mut warnings: Vec<String> = Vec::new();
     for line in messages.lines() {
         let labelled = line.split_once("warning: ").filter(|_| !line.starts_with("remark: "));

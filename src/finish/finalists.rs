@@ -45,12 +45,20 @@ impl<'a> RealAllocator<'a> {
 
 impl Allocator for RealAllocator<'_> {
     fn measure(&mut self, finalists: &[Finalist<'_>]) -> Result<Vec<Figures>, String> {
-        // Collected twice, so that the error is the same on any number of threads.
-        finalists
-            .par_iter()
-            .map(|finalist| self.compile(finalist))
-            .collect::<Vec<_>>()
-            .into_iter()
-            .collect()
+        let results: Vec<_> = finalists.par_iter().map(|finalist| self.compile(finalist)).collect();
+        if results.iter().all(Result::is_err) {
+            return results.into_iter().collect();
+        }
+        // An order that cannot be allocated ranks below every one that can.
+        let unallocatable = |finalist: &Finalist<'_>| {
+            let mut figures = finalist.forecast;
+            (figures.waves, figures.spilled_vgprs, figures.cycles) =
+                (1, u16::MAX.into(), u32::MAX.into());
+            figures
+        };
+        let pairs = results.into_iter().zip(finalists);
+        Ok(pairs
+            .map(|(result, finalist)| result.unwrap_or_else(|_| unallocatable(finalist)))
+            .collect())
     }
 }

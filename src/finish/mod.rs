@@ -25,7 +25,7 @@ mod verify;
 
 use std::sync::OnceLock;
 
-use wavesched_mir::{MirFunction, Module, TargetOptions};
+use wavesched_mir::{Cause, MirFunction, Module, TargetOptions};
 use wavesched_scheduler::Scheduler;
 
 pub use crate::assembly::{Assembly, AssemblyFunction, Mismatch, Usage};
@@ -129,23 +129,27 @@ impl<'a> Finish<'a> {
         let mir = OnceLock::new();
         let module = OnceLock::new();
         let by_way_of_mir = || {
-            let text = compiler.to_mir().map_err(|error| error.to_string())?;
+            let text = compiler.to_mir().map_err(|error| Why::Failed(error.to_string()))?;
             let parsed = self.parse(mir.get_or_init(|| text))?;
-            self.schedule_and_resume(compiler, module.get_or_init(|| parsed))
+            self.schedule_and_resume(compiler, module.get_or_init(|| parsed)).map_err(Why::Failed)
         };
         let (ours, reference) = rayon::join(by_way_of_mir, || self.reference(compiler));
         match ours {
             Ok(ours) => Merge { finish: self, compiler, ours }.against(reference),
-            Err(cause) => {
+            Err(why) => {
                 let functions = module.get().map_or(&[][..], Module::functions);
-                Ok(Finished::plain(functions, reference.into_plain(compiler)?, Why::Failed(cause)))
+                Ok(Finished::plain(functions, reference.into_plain(compiler)?, why))
             }
         }
     }
 
-    fn parse<'t>(&self, mir: &'t str) -> Result<Module<'t>, String> {
-        Module::parse_with_launch_lds(mir, &self.target, &*self.launch_lds_for)
-            .map_err(|error| format!("the MIR cannot be read: {error}"))
+    fn parse<'t>(&self, mir: &'t str) -> Result<Module<'t>, Why> {
+        Module::parse_with_launch_lds(mir, &self.target, &*self.launch_lds_for).map_err(|error| {
+            match error.cause {
+                Cause::EmptyModule => Why::NotSelected,
+                _ => Why::Failed(format!("the MIR cannot be read: {error}")),
+            }
+        })
     }
 
     fn schedule_and_resume<'m>(

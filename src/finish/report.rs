@@ -207,6 +207,11 @@ impl Finished {
             let llvm = Some(Measured { usage, waves: usage.waves.unwrap_or(1), cycles: 0.0 });
             FunctionReport { llvm, ..FunctionReport::named(code.name(), kept()) }
         });
-        Self { functions: known.chain(unknown).collect(), assembly, origin, fallback: Some(why) }
+        Self {
+            functions: known.chain(unknown).collect(),
+            assembly,
+            origin,
+            fallback: Some(why).filter(Why::is_failure),
+        }
     }
 }

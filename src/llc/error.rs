@@ -18,6 +18,14 @@ pub enum Error {
         /// What the system said.
         error: io::Error,
     },
+    /// The assembler or the linker that goes with llc did not start.
+    #[error("cannot run {}: {error}", program.display())]
+    Tool {
+        /// The program.
+        program: PathBuf,
+        /// What the system said.
+        error: io::Error,
+    },
     /// The program could not parse its input, as happens to files of another version of LLVM.
     #[error("{} cannot read it: {message}", program.display())]
     Unreadable {

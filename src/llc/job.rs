@@ -1,8 +1,10 @@
 //! `llc` with one module to compile.
 
 use std::borrow::Cow;
+use std::sync::OnceLock;
 
 use super::{Error, KEEP_ORDER, Llc, LlvmStrategy, START, process};
+use crate::assembly;
 use crate::finish::{Assembly, Compiler, Origin};
 
 /// Callers in MIR trust the calling convention. Our writer sees to that only in files from llc.
@@ -10,12 +12,14 @@ const SAVE_REGISTERS: &str = "-enable-ipra=false";
 const OBJECT: &str = "-filetype=obj";
 
 /// An [`Llc`] with one module to compile. It is what [`Finish`](crate::finish::Finish) runs.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Job<'a> {
-    pub(super) llc: &'a Llc,
-    pub(super) input: Input<'a>,
+    llc: &'a Llc,
+    input: Input<'a>,
     /// The flags that name the target.
-    pub(super) target: Vec<String>,
+    target: Vec<String>,
+    /// What llc printed on its way to the scheduler, kept because that takes long.
+    stopped: OnceLock<(String, String)>,
 }
 
 #[derive(Clone, Debug)]
@@ -25,7 +29,16 @@ pub(super) enum Input<'a> {
     Mir(Cow<'a, str>),
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
+    pub(super) fn new(llc: &'a Llc, input: Input<'a>, target: Vec<String>) -> Self {
+        Self { llc, input, target, stopped: OnceLock::new() }
+    }
+
+    /// What llc warned of on its way to the scheduler, if it has gone there.
+    pub fn warnings(&self) -> Vec<String> {
+        self.stopped.get().map(|(_, messages)| assembly::warnings(messages)).unwrap_or_default()
+    }
+
     /// Compiles the module with one of LLVM's own schedulers.
     pub fn compile_with(&self, strategy: LlvmStrategy) -> Result<Assembly, Error> {
         self.run(&[&[Assembly::REMARKS], strategy.flag().as_slice()].concat()).map(read)
@@ -73,9 +86,13 @@ impl Compiler for Job<'_> {
     }
 
     fn to_mir(&self) -> Result<String, Error> {
-        match &self.input {
-            Input::Ir(_) => Ok(self.run(&["-stop-before=machine-scheduler"])?.into_text().0),
-            Input::Mir(mir) => Ok(mir.to_string()),
+        match (&self.input, self.stopped.get()) {
+            (Input::Mir(mir), _) => Ok(mir.to_string()),
+            (_, Some((mir, _))) => Ok(mir.clone()),
+            (_, None) => {
+                let printed = self.run(&["-stop-before=machine-scheduler"])?.into_text();
+                Ok(self.stopped.get_or_init(|| printed).0.clone())
+            }
         }
     }
 

@@ -34,6 +34,7 @@ pub use job::Job;
 use process::Printed;
 pub use process::end_with_parent;
 pub use strategy::LlvmStrategy;
+pub use target::is_bitcode;
 
 /// The flags with which LLVM takes up scheduled MIR. `-start-after` would also skip whole quad
 /// mode, which LLVM counts as part of its scheduler, and give wrong code without a word.
@@ -90,7 +91,7 @@ impl Llc {
         } else {
             target::flags(ir, &self.target)?
         };
-        Ok(Job { llc: self, input: Input::Ir(ir), target })
+        Ok(Job::new(self, Input::Ir(ir), target))
     }
 
     /// The compiler of MIR that is not yet scheduled. Its plain compile resumes from there too.
@@ -100,7 +101,7 @@ impl Llc {
 
     fn for_written<'a>(&'a self, mir: Cow<'a, str>) -> Result<Job<'a>, Error> {
         let target = target::flags(mir.as_bytes(), &self.target)?;
-        Ok(Job { llc: self, input: Input::Mir(mir), target })
+        Ok(Job::new(self, Input::Mir(mir), target))
     }
 
     /// Compiles LLVM IR, as text or bitcode, to the MIR that the scheduler receives.
@@ -142,12 +143,30 @@ impl Llc {
         )
     }
 
-    /// Runs the `llvm-mc` that was installed with this llc.
     fn assemble(&self, assembly: &Assembly, target: &[String]) -> Result<Printed, Error> {
         let flags = target.iter().map(|flag| flag.replacen("-mtriple=", "-triple=", 1));
         let mut flags: Vec<String> = flags.chain(["-filetype=obj".to_owned()]).collect();
         flags.extend(target::assembler_features(assembly.text()));
-        let program = process::beside(&self.program, "llvm-mc");
-        process::run(&program, flags.iter().map(String::as_str), assembly.text().as_bytes())
+        self.run_tool("llvm-mc", flags.iter().map(String::as_str), assembly.text().as_bytes())
+    }
+
+    /// Links an object file into a code object that a runtime can load, with the `ld.lld` that was
+    /// installed with this llc.
+    pub fn link(&self, object: &[u8]) -> Result<Vec<u8>, Error> {
+        Ok(self.run_tool("ld.lld", ["-shared", "--no-undefined", "/dev/stdin"], object)?.output)
+    }
+
+    fn run_tool<'a>(
+        &self,
+        name: &str,
+        flags: impl IntoIterator<Item = &'a str>,
+        input: &[u8],
+    ) -> Result<Printed, Error> {
+        process::run(&process::beside(&self.program, name), flags, input).map_err(|error| {
+            match error {
+                Error::Start { program, error } => Error::Tool { program, error },
+                other => other,
+            }
+        })
     }
 }

@@ -7,8 +7,9 @@ use wavesched_mir::{Cause, TargetOptions};
 
 use super::Error;
 
-pub(super) fn is_bitcode(input: &[u8]) -> bool {
-    input.starts_with(b"BC\xC0\xDE")
+/// Whether `input` is LLVM bitcode, bare or in its wrapper.
+pub fn is_bitcode(input: &[u8]) -> bool {
+    input.starts_with(b"BC\xC0\xDE") || input.starts_with(b"\xDE\xC0\x17\x0B")
 }
 
 /// The flags for `text`, which is LLVM IR or MIR.

@@ -91,6 +91,16 @@ pub struct Gpu {
 }
 
 impl Gpu {
+    /// LLVM's features that bear on scheduling. [`new`](Self::new) passes over all others.
+    pub const FEATURES: [&str; 6] = [
+        "wavefrontsize32",
+        "wavefrontsize64",
+        "xnack",
+        "cumode",
+        "trap-handler",
+        "enable-flat-scratch",
+    ];
+
     /// The GPU called `cpu` under the HSA runtime. A target id such as `gfx90a:xnack-` works too.
     pub fn named(cpu: &str) -> Result<Self, TargetError> {
         Self::new("amdgcn-amd-amdhsa", cpu, "")

@@ -6,7 +6,7 @@ use wavesched::Rewritten;
 use wavesched::mir::MirFunction;
 
 use crate::args::{SelectionArgs, TargetArgs};
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::input::Input;
 use crate::names;
 use crate::output;
@@ -33,6 +33,7 @@ pub fn run(args: &PassArgs, pass: fn(&MirFunction<'_>) -> Rewritten, counted: &s
     let module = input.parse(&args.target)?;
     let selection = SelectionArgs { function: args.function.clone(), region: Vec::new() };
     selection.functions(&module).map_err(|failure| failure.in_file(input.name()))?;
+    Failure::refuse_losses(&module).map_err(|failure| failure.in_file(input.name()))?;
     let result = |parsed: &MirFunction<'_>| match selection.has_function(parsed) {
         true => pass(parsed),
         false => Rewritten { function: parsed.function().clone(), count: 0, occupancy: None },

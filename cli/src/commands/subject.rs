@@ -11,13 +11,13 @@ use wavesched::scheduler::Scheduler;
 
 use crate::args::{LlcArgs, SchedulingArgs, SelectionArgs, TargetArgs};
 use crate::failure::{Failure, Result};
-use crate::input::{self, Input};
+use crate::input::Input;
 use crate::table::printable;
 use crate::{names, output};
 
 #[derive(clap::Args)]
 pub struct SubjectArgs {
-    /// MIR, LLVM IR named .ll or .bc, or - for MIR on standard input
+    /// MIR, LLVM IR, or - for standard input
     #[arg(value_name = "FILE")]
     input: PathBuf,
     #[command(flatten)]
@@ -45,7 +45,7 @@ impl SubjectArgs {
         let _span = info_span!("file", file = name).entered();
         let done = Subject::new(name, module, selection).and_then(|subject| work(&subject));
         done.map_err(|failure| failure.in_file(name))?;
-        if !input::is_ir(&self.input) {
+        if !input.is_compiled() {
             return Ok(());
         }
         output::eprint(|out| {

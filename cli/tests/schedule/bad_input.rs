@@ -18,9 +18,55 @@ fn assert_refused(content: impl AsRef<[u8]>, parts: &[&str]) {
 fn files_that_are_not_mir() {
     assert_refused("", &["k.mir:1:1", "empty", LLC_COMMAND]);
     assert_refused("\t.text\nk:\n\ts_endpgm\n", &["assembly", LLC_COMMAND]);
-    assert_refused("define void @k() {\n  ret void\n}\n", &["LLVM IR", LLC_COMMAND]);
     assert_refused("kernel void k() {}\n", &["k.mir:1:1", "not MIR", LLC_COMMAND]);
     assert_refused(b"---\nname: \xff\xfe", &["k.mir:2", "UTF-8"]);
+}
+
+#[test]
+fn other_kinds_of_file_are_called_by_their_names() {
+    assert_refused(b"\x7fELF\x02\x01\x01\x40", &["an object file", "-emit-llvm"]);
+    assert_refused(
+        b"__CLANG_OFFLOAD_BUNDLE__\x02\0",
+        &["an offload bundle", "--offload-device-only"],
+    );
+    assert_refused(
+        "\n; __CLANG_OFFLOAD_BUNDLE____START__ hip-amdgcn\n; ModuleID = 'k'\n",
+        &["an offload bundle"],
+    );
+    assert_refused(b"\x1f\x8b\x08\0", &["gzip", "unpack"]);
+    assert_refused(b"\xfd7zXZ\0\0", &["xz", "unpack"]);
+    assert_refused("--- |\n  target triple = \"amdgcn\"\n...\n", &["defines no function"]);
+
+    let folder = Folder::new();
+    folder.write("k.ll", "define void @k() {\n  ret void\n}\n");
+    folder.run(&["check", "k.ll", "k.mir"]).fails_with(&["k.ll", "LLVM IR", LLC_COMMAND]);
+}
+
+#[test]
+fn utf_16_from_powershell_gives_the_same_result() {
+    let folder = Folder::new();
+    let clean = folder.schedule("k.mir -o -").succeeds().out;
+    for bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+        let text = format!("\u{feff}{}", copier("copy", 40));
+        folder.write("wide.mir", text.encode_utf16().flat_map(bytes).collect::<Vec<_>>());
+        assert_eq!(folder.schedule("wide.mir -o -").succeeds().out, clean);
+    }
+}
+
+#[test]
+fn no_part_of_the_target_is_ignored_in_silence() {
+    let folder = Folder::new();
+    folder.schedule("k.mir --mattr xnack").misused_with(&["`+xnack` or `-xnack`"]);
+    folder.schedule("k.mir --mcpu gfx942:xnack").misused_with(&["`xnack` is not one of xnack+"]);
+    assert_contains(&folder.schedule("k.mir --mattr +xnak").succeeds().err, &["`+xnak`", "xnack"]);
+    assert_eq!(folder.schedule("k.mir --mattr -xnack").succeeds().err, "");
+}
+
+#[test]
+fn an_output_whose_name_promises_another_format_is_refused() {
+    let folder = Folder::new();
+    folder.schedule("k.mir -o K.LL").misused_with(&["LLVM IR"]);
+    folder.schedule("k.mir -o k.hipfb").misused_with(&["offload bundle", ".hsaco"]);
 }
 
 #[test]

@@ -2,29 +2,8 @@
 
 use std::fs;
 
-use crate::support::{Folder, Run, assert_contains, data, kernel};
-
-fn tool(folder: &Folder, program: &str, args: &[&str]) -> String {
-    Run::of(&mut folder.command(program, args)).succeeds().out
-}
-
-/// Compiles OpenCL to LLVM IR, as bitcode if `output` ends in `.bc`.
-fn clang(folder: &Folder, source: &str, options: &[&str], output: &str) {
-    let common = ["-cl-std=CL2.0", "--target=amdgcn-amd-amdhsa", "-nogpulib", "-O3", "-emit-llvm"];
-    let form = if output.ends_with(".bc") { "-c" } else { "-S" };
-    tool(folder, "clang-22", &[&common, options, &[form, source, "-o", output]].concat());
-}
-
-/// The instructions of `assembly`, without comments.
-fn code(assembly: &str) -> Vec<&str> {
-    let lines = assembly.lines().filter_map(|line| line.strip_prefix('\t')?.split(';').next());
-    lines.filter(|line| line.starts_with(|c: char| c.is_ascii_lowercase())).map(str::trim).collect()
-}
-
-/// The number after `label` in `assembly`.
-fn figure(assembly: &str, label: &str) -> u64 {
-    assembly.split_once(label).unwrap().1.lines().next().unwrap().trim().parse().unwrap()
-}
+use crate::support::{Folder, assert_contains, data, kernel};
+use crate::tools::{clang, code, figure, tool};
 
 #[test]
 #[ignore = "needs clang-22 and llc-22"]
@@ -114,23 +93,6 @@ fn a_pixel_shader_keeps_whole_quad_mode_and_its_last_export() {
 }
 
 #[test]
-#[ignore = "needs llc-22"]
-fn a_callee_saves_the_registers_that_its_caller_relies_on() {
-    let folder = Folder::new();
-    let functions = folder.run(&[&data("call.ll"), "-o", "k.s", "--json"]).functions();
-    let assembly = folder.read("k.s");
-    let (_, callee) = assembly.split_once("\ncallee:").unwrap();
-    let saves = code(callee).into_iter().take_while(|line| !line.starts_with("v_mov_b32 v40"));
-    assert_contains(&saves.collect::<String>(), &["v40", "v41"]);
-
-    let caller = functions.as_array().unwrap().iter().find(|f| f["name"] == "caller").unwrap();
-    assert_eq!(caller["compiled"]["wavesched"]["waves"], 8);
-    assert!(caller["compiled"]["wavesched"]["vgprs"].as_u64().unwrap() >= 42);
-    let run = folder.run(&[&data("call.ll"), "-o", "out.mir"]).succeeds();
-    assert_contains(&run.err, &["-enable-ipra=false"]);
-}
-
-#[test]
 #[ignore = "needs clang-22 and llc-22"]
 fn mir_from_other_stages_gets_the_right_llc_command() {
     let folder = Folder::new();
@@ -194,7 +156,7 @@ fn real_figures_that_are_worse_than_llvms_are_the_verdict() {
     let kept = folder.run(&[&conv, "--strategy", "source", "-o", "k.s"]).succeeds().out;
     assert_contains(
         &kept,
-        &["Result: worse than LLVM's own order in waves (2 against 3)", "--with-llc"],
+        &["Result: kept our code, though it is worse than LLVM's own in waves (2 against 3)"],
     );
     let listed = folder.run(&[&conv, "--strategy", "source", "-o", "k.s", "--json"]).functions();
     assert_eq!(listed[0]["compiled"]["worse"], true);

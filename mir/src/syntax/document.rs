@@ -10,6 +10,9 @@ use crate::syntax::yaml;
 /// Triton follows the MIR with a dependence graph, under a title between rules like this.
 const TRAILER_RULE: &str = "=====";
 
+/// How lines of LLVM IR start.
+const IR: [&str; 5] = ["; ModuleID", "source_filename", "target ", "define ", "declare "];
+
 /// The parts of a file.
 pub(crate) struct Outline<'a> {
     /// The IR module, or nothing.
@@ -99,7 +102,12 @@ pub(crate) fn outline(text: &str) -> Result<Outline<'_>, Fault> {
     }
     if outline.functions.is_empty() {
         let blank = text.trim_start_matches('\u{feff}').trim().is_empty();
-        return Err(if blank { Cause::Empty } else { Cause::NoFunction }.at(Span::point(0)));
+        let cause = match outline.ir {
+            _ if blank => Cause::Empty,
+            ir if ir.contains("target ") && !ir.contains("define ") => Cause::EmptyModule,
+            _ => Cause::NoFunction,
+        };
+        return Err(cause.at(Span::point(0)));
     }
     Ok(outline)
 }
@@ -193,9 +201,18 @@ fn value_end(text: &str, mut position: usize, indent: usize, literal: bool) -> u
     }
 }
 
+/// Whether `text` is LLVM IR and not MIR, or `None` if its first lines do not say.
+pub fn is_llvm_ir(text: &str) -> Option<bool> {
+    let is_mir = |line: &str| line.starts_with("---") || line.starts_with("name:");
+    let mut lines = text.trim_start_matches('\u{feff}').lines();
+    lines.find_map(|line| {
+        let is_ir = IR.iter().any(|word| line.trim_ascii_start().starts_with(word));
+        (is_ir || is_mir(line)).then_some(is_ir)
+    })
+}
+
 /// Recognises the files that are most often given in place of MIR.
 fn other_language(text: &str) -> Option<Fault> {
-    const IR: [&str; 5] = ["; ModuleID", "source_filename", "target ", "define ", "declare "];
     const ASSEMBLY: [&str; 6] = [".text", ".amdgcn_", ".section", ".globl", ".file", "s_endpgm"];
     let lines = text.trim_start_matches('\u{feff}').lines();
     lines.take_while(|line| !line.starts_with("---")).find_map(|line| {

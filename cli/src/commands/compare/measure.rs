@@ -5,14 +5,15 @@ use std::path::Path;
 use rayon::prelude::*;
 use tracing::{Span, info_span};
 use wavesched::ScheduledModule;
-use wavesched::llc::{Assembly, Llc, Usage};
+use wavesched::finish::{Assembly, Compiler, Measured, Usage};
+use wavesched::llc::{Job, Llc};
 use wavesched::mir::{MirFunction, Module};
 use wavesched::scheduler::{Figures, Options, Scheduler};
 
 use super::Args;
 use super::contender::{Contender, Method};
 use crate::failure::{Failure, Result};
-use crate::input::{self, Input};
+use crate::input::{self, Content};
 
 /// What one contender made of one function.
 #[derive(Clone, Copy)]
@@ -40,15 +41,35 @@ pub fn file(
     contenders: &[Contender],
     llc: Option<&Llc>,
 ) -> Result<Vec<Entry>> {
-    let input = Input::read_any(path, &args.llc, &args.target)?;
-    let module = input.parse(&args.target)?;
+    match Content::read(path)? {
+        Content::Mir(input) => {
+            let module = input.parse(&args.target)?;
+            let job = llc.map(|llc| llc.for_mir(&module)).transpose().map_err(Failure::llc)?;
+            entries(path, args, contenders, &module, job.as_ref())
+        }
+        Content::Ir(ir) => {
+            let own = args.llc.llc(&args.target)?;
+            let job = ir.job(&own)?;
+            let input = ir.to_mir(&job)?;
+            entries(path, args, contenders, &input.parse(&args.target)?, llc.and(Some(&job)))
+        }
+    }
+}
+
+/// With `job`, the figures are those of final code, and LLVM's are of a compile from the input.
+fn entries(
+    path: &Path,
+    args: &Args,
+    contenders: &[Contender],
+    module: &Module<'_>,
+    job: Option<&Job<'_>>,
+) -> Result<Vec<Entry>> {
     let functions: Vec<_> =
         module.functions().iter().filter(|each| args.selection.has_function(each)).collect();
     if functions.is_empty() {
         return Ok(Vec::new());
     }
-    let (heat, caller) =
-        (Heat { args, module: &module, functions: &functions, llc }, Span::current());
+    let (heat, caller) = (Heat { args, module, functions: &functions, job }, Span::current());
     let mut results: Vec<_> = (contenders.par_iter())
         .map(|contender| {
             let _span =
@@ -75,7 +96,7 @@ struct Heat<'a> {
     args: &'a Args,
     module: &'a Module<'a>,
     functions: &'a [&'a MirFunction<'a>],
-    llc: Option<&'a Llc>,
+    job: Option<&'a Job<'a>>,
 }
 
 impl Heat<'_> {
@@ -91,17 +112,16 @@ impl Heat<'_> {
                 let scheduled =
                     ScheduledModule::with_llc(self.module, &scheduler, selected, judge.as_ref())
                         .map_err(|error| Failure::scheduling(error, self.module, judge.as_ref()))?;
-                let Some(llc) = self.llc else {
+                let Some(job) = self.job else {
                     return Ok(scheduled
                         .outcomes()
                         .map(|(_, outcome)| forecast(outcome.after))
                         .collect());
                 };
-                llc.finish(&scheduled.to_text())
+                job.resume(&scheduled.to_text())
             }
             Method::Llvm(strategy) => {
-                let llc = self.llc.expect("LLVM competes only with --with-llc");
-                llc.compile_mir(self.module, *strategy)
+                self.job.expect("LLVM competes only with --with-llc").compile_with(*strategy)
             }
         };
         let assembly = assembly.map_err(Failure::llc)?;
@@ -115,20 +135,9 @@ fn forecast(figures: Figures) -> Score {
 }
 
 fn allocated(function: &MirFunction<'_>, assembly: &Assembly) -> Result<Score> {
-    let (name, machine) = (function.name(), function.function().machine());
-    let missing = || Failure::new(format!("llc printed nothing for `{name}`"));
-    let compiled = assembly.function(name).ok_or_else(missing)?;
-    let Usage { waves, vgprs, agprs, sgprs, spilled_vgprs, spilled_sgprs, .. } = compiled.usage();
-    // llc states no waves for a function that others call.
-    let by_registers = || {
-        machine
-            .occupancy(
-                sgprs.saturating_sub(machine.scalar.overhead),
-                machine.vector_registers(vgprs, agprs),
-            )
-            .0
-    };
-    let waves = waves.unwrap_or_else(by_registers);
-    let cycles = compiled.cycles(function, waves);
+    let missing = || Failure::new(format!("llc printed nothing for `{}`", function.name()));
+    let code = assembly.function(function.name()).ok_or_else(missing)?;
+    let Measured { usage, waves, cycles, .. } = Measured::new(function, code, None);
+    let Usage { vgprs, agprs, sgprs, spilled_vgprs, spilled_sgprs, .. } = usage;
     Ok(Score { waves, vgprs, agprs, sgprs, spilled_vgprs, spilled_sgprs, cycles })
 }

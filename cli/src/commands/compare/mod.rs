@@ -142,7 +142,7 @@ fn search(folder: &Path, paths: &mut Vec<PathBuf>) -> io::Result<()> {
         let path = entry.path();
         if entry.file_type()?.is_dir() {
             search(&path, paths)?;
-        } else if input::is_ir(&path) || path.extension().is_some_and(|ending| ending == "mir") {
+        } else if input::is_ir(&path) || input::has_ending(&path, &["mir"]) {
             paths.push(path);
         }
     }

@@ -8,6 +8,7 @@ use super::contender::Contender;
 use super::measure::{Entry, Score};
 use super::tally::{Pair, TIE, Tally};
 use crate::failure::Failure;
+use crate::names;
 use crate::table::Align::{Left, Right};
 use crate::table::{Table, brief, printable};
 
@@ -58,7 +59,8 @@ impl Comparison<'_> {
                 }
                 table.row(row.into_iter().chain([ratio(speed(entry, index))]));
             }
-            let title = format!("{} ({}, {})", entry.function, entry.gpu, entry.file);
+            let title =
+                format!("{} ({}, {})", names::readable(&entry.function), entry.gpu, entry.file);
             writeln!(out, "{}\n{table}", printable(&title))
         })
     }
@@ -97,7 +99,7 @@ impl Comparison<'_> {
                     ratio(Some(pair.speed())),
                     change(baseline.waves, score.waves),
                     change(baseline.spilled_vgprs, score.spilled_vgprs),
-                    brief(&entry.function),
+                    brief(&names::short(&entry.function)),
                     entry.file.clone(),
                 ]);
             }

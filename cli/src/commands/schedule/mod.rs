@@ -28,7 +28,7 @@ Examples:
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
-    /// MIR, LLVM IR named .ll or .bc, or - for MIR on standard input
+    /// MIR, LLVM IR as text or bitcode, or - for standard input
     #[arg(value_name = "FILE", required = true)]
     inputs: Vec<PathBuf>,
     /// Write the result here, or to standard output for -; without it, only the table is printed
@@ -43,6 +43,9 @@ pub struct Args {
     /// Put our finalists through llc's real allocator, and keep the best by what comes out
     #[arg(long)]
     with_llc: bool,
+    /// Keep our code without running LLVM's scheduler to compare; it is still verified
+    #[arg(long)]
+    no_compare: bool,
     /// Print JSON in place of the table
     #[arg(long)]
     json: bool,

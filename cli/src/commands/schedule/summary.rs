@@ -3,11 +3,12 @@
 use std::io::{self, Write};
 
 use serde_json::{Value, json};
-use wavesched::llc::Usage;
+use wavesched::finish::{FunctionReport, Kept, Measured, Usage};
 use wavesched::mir::MirFunction;
 use wavesched::scheduler::{Figures, Obstacle, Outcome, Reason};
 
 use crate::failure::Result;
+use crate::names;
 use crate::table::Align::{Left, Right};
 use crate::table::{Table, printable};
 
@@ -21,6 +22,15 @@ pub struct FileSummary {
 pub struct FunctionSummary {
     name: String,
     gpu: &'static str,
+    unknown_opcodes: Vec<String>,
+    /// `None` if our route failed.
+    schedule: Option<Schedule>,
+    /// `None` unless llc finished the compile.
+    compiled: Option<Compiled>,
+}
+
+/// An outcome without its code.
+struct Schedule {
     before: Figures,
     after: Figures,
     reason: Reason,
@@ -29,41 +39,56 @@ pub struct FunctionSummary {
     regions: usize,
     /// Regions, each with the fewest vector registers that any order of it needs.
     proved: Vec<(usize, u32)>,
-    unknown_opcodes: Vec<String>,
-    /// What llc made of it, if llc ran.
-    pub compiled: Option<Compiled>,
 }
 
-/// What LLVM's allocator gave a function after LLVM's schedule and after ours.
-pub struct Compiled {
-    pub llvm: Usage,
-    pub ours: Usage,
+/// The final code after LLVM's schedule and after ours, and which was written.
+struct Compiled {
+    llvm: Option<Measured>,
+    ours: Option<Measured>,
+    kept: Kept,
 }
 
 impl Compiled {
     /// The waves and spills in which ours is worse, each with both figures.
     fn losses(&self) -> Vec<String> {
-        let Self { llvm, ours } = self;
-        let waves = ours.waves.zip(llvm.waves).filter(|(ours, llvm)| ours < llvm);
+        let Some((llvm, ours)) = self.llvm.zip(self.ours) else { return Vec::new() };
         let more = |ours, llvm| (ours > llvm).then_some((ours, llvm));
         let all = [
-            ("waves", waves),
-            ("spilled VGPRs", more(ours.spilled_vgprs, llvm.spilled_vgprs)),
-            ("spilled SGPRs", more(ours.spilled_sgprs, llvm.spilled_sgprs)),
+            ("waves", (ours.waves < llvm.waves).then_some((ours.waves, llvm.waves))),
+            ("spilled VGPRs", more(ours.usage.spilled_vgprs, llvm.usage.spilled_vgprs)),
+            ("spilled SGPRs", more(ours.usage.spilled_sgprs, llvm.usage.spilled_sgprs)),
         ];
         let words = |(name, pair): (&str, Option<(u32, u32)>)| {
             pair.map(|(ours, llvm)| format!("{name} ({ours} against {llvm})"))
         };
         all.into_iter().filter_map(words).collect()
     }
+
+    /// The result, where the real figures say more than the forecast does.
+    fn verdict(&self) -> Option<String> {
+        let losses = self.losses().join(" and ");
+        match self.kept {
+            Kept::Llvm(_) => Some(self.kept.to_string()),
+            Kept::Ours => (!losses.is_empty())
+                .then(|| format!("kept our code, though it is worse than LLVM's own in {losses}")),
+        }
+    }
+
+    fn to_json(&self) -> Value {
+        json!({
+            "llvm": self.llvm.as_ref().map(measured_json),
+            "wavesched": self.ours.as_ref().map(measured_json),
+            "worse": !self.losses().is_empty(),
+            "kept": if self.kept == Kept::Ours { "wavesched" } else { "llvm" },
+            "why": self.kept.why().map(ToString::to_string),
+        })
+    }
 }
 
-impl FunctionSummary {
-    pub fn new((function, outcome): (&MirFunction<'_>, &Outcome)) -> Self {
+impl Schedule {
+    fn new(outcome: &Outcome) -> Self {
         let regions = outcome.regions.iter().enumerate();
         Self {
-            name: function.name().to_owned(),
-            gpu: function.gpu().name(),
             before: outcome.before,
             after: outcome.after,
             reason: outcome.reason,
@@ -71,32 +96,19 @@ impl FunctionSummary {
             obstacle: outcome.obstacle,
             regions: outcome.regions.len(),
             proved: regions.filter_map(|(at, region)| Some((at, region.proved_least?))).collect(),
-            unknown_opcodes: function.unknown_opcodes().iter().map(|&name| name.into()).collect(),
-            compiled: None,
         }
     }
 
-    fn print(&self, file: &str, out: &mut dyn Write) -> io::Result<()> {
-        writeln!(out, "{} ({}, {})", printable(&self.name), self.gpu, printable(file))?;
-        let mut table = Table::new([
-            ("", Left),
-            ("waves", Right),
-            ("limited by", Left),
-            ("VGPRs", Right),
-            ("AGPRs", Right),
-            ("SGPRs", Right),
-            ("spilled VGPRs", Right),
-            ("spilled SGPRs", Right),
-            ("cycles", Right),
-        ]);
-        table.row(forecast_row("  before", &self.before));
-        table.row(forecast_row("  after", &self.after));
-        if let Some(compiled) = &self.compiled {
-            table.row(compiled_row("  llc, its own order", &compiled.llvm));
-            table.row(compiled_row("  llc, our order", &compiled.ours));
-        }
-        write!(out, "{table}")?;
-        self.print_result(out)?;
+    /// Prints why it won against the input order, under this label, and what else is known of it.
+    fn print(&self, label: &str, out: &mut dyn Write) -> io::Result<()> {
+        let reason = self.reason;
+        match self.rematerialized {
+            0 => writeln!(out, "  {label}: {reason}."),
+            1 => writeln!(out, "  {label}: {reason}, with 1 value sunk or recomputed."),
+            values => {
+                writeln!(out, "  {label}: {reason}, with {values} values sunk or recomputed.")
+            }
+        }?;
         if let Some(obstacle) = self.obstacle {
             writeln!(out, "  {obstacle}.")?;
         }
@@ -112,6 +124,62 @@ impl FunctionSummary {
                 "  Least VGPR pressure proved in {count} of {all} regions: {listed}{more}"
             )?;
         }
+        Ok(())
+    }
+}
+
+impl FunctionSummary {
+    pub fn scheduled((function, outcome): (&MirFunction<'_>, &Outcome)) -> Self {
+        Self {
+            name: function.name().to_owned(),
+            gpu: function.gpu().name(),
+            unknown_opcodes: function.unknown_opcodes().iter().map(|&name| name.into()).collect(),
+            schedule: Some(Schedule::new(outcome)),
+            compiled: None,
+        }
+    }
+
+    pub fn finished(report: FunctionReport) -> Self {
+        let FunctionReport { name, gpu, kept, llvm, ours, outcome, unknown_opcodes, .. } = report;
+        let (schedule, compiled) =
+            (outcome.as_ref().map(Schedule::new), Some(Compiled { llvm, ours, kept }));
+        Self { name, gpu, unknown_opcodes, schedule, compiled }
+    }
+
+    fn print(&self, file: &str, out: &mut dyn Write) -> io::Result<()> {
+        let place =
+            if self.gpu.is_empty() { file.to_owned() } else { format!("{}, {file}", self.gpu) };
+        writeln!(out, "{} ({})", printable(&names::readable(&self.name)), printable(&place))?;
+        let mut table = Table::new([
+            ("", Left),
+            ("waves", Right),
+            ("limited by", Left),
+            ("VGPRs", Right),
+            ("AGPRs", Right),
+            ("SGPRs", Right),
+            ("spilled VGPRs", Right),
+            ("spilled SGPRs", Right),
+            ("cycles", Right),
+        ]);
+        if let Some(schedule) = &self.schedule {
+            table.row(forecast_row("  before", &schedule.before));
+            table.row(forecast_row("  after", &schedule.after));
+        }
+        let rows = self.compiled.iter().flat_map(|compiled| {
+            [("  llc, its own order", compiled.llvm), ("  llc, our order", compiled.ours)]
+        });
+        for row in rows.filter_map(|(label, code)| Some(compiled_row(label, code?))) {
+            table.row(row);
+        }
+        write!(out, "{table}")?;
+        let verdict = self.compiled.as_ref().and_then(Compiled::verdict);
+        if let Some(verdict) = &verdict {
+            writeln!(out, "  Result: {}.", printable(verdict))?;
+        }
+        if let Some(schedule) = &self.schedule {
+            schedule
+                .print(if verdict.is_some() { "Against the input order" } else { "Result" }, out)?;
+        }
         if !self.unknown_opcodes.is_empty() {
             let names = self.unknown_opcodes.join(", ");
             writeln!(out, "  Unknown opcodes, left in place: {}", printable(&names))?;
@@ -119,55 +187,22 @@ impl FunctionSummary {
         writeln!(out)
     }
 
-    /// Real figures that are worse than LLVM's come before the reason, which knows only the input.
-    fn print_result(&self, out: &mut dyn Write) -> io::Result<()> {
-        let reason = match self.rematerialized {
-            0 => self.reason.to_string(),
-            1 => format!("{}, with 1 value sunk or recomputed", self.reason),
-            values => format!("{}, with {values} values sunk or recomputed", self.reason),
-        };
-        let losses = self.compiled.as_ref().map(Compiled::losses).unwrap_or_default();
-        if losses.is_empty() {
-            return writeln!(out, "  Result: {reason}.");
-        }
-        writeln!(out, "  Result: worse than LLVM's own order in {}.", losses.join(" and "))?;
-        if self.after.measured {
-            writeln!(out, "  Against the input order: {reason}.")?;
-        } else {
-            writeln!(out, "  Forecast against the input order: {reason}.")?;
-            writeln!(out, "  Try `--with-llc`, which chooses by llc's real figures.")?;
-        }
-        // With the waves that we meant it to have, the loss is a trade and no wrong forecast.
-        let is_trade = |Compiled { llvm, ours }: &Compiled| {
-            ours.waves == Some(self.after.waves) && ours.waves < llvm.waves
-        };
-        if self.compiled.as_ref().is_some_and(is_trade) {
-            writeln!(
-                out,
-                "  Waves may have been traded for speed; see `--objective` and `--waves`."
-            )?;
-        }
-        Ok(())
-    }
-
     fn to_json(&self) -> Value {
-        let proved = self.proved.iter().map(|(at, least)| json!({"region": at, "vgprs": least}));
+        let schedule = self.schedule.as_ref();
+        let proved = schedule.iter().flat_map(|schedule| &schedule.proved);
+        let proved = proved.map(|(at, least)| json!({"region": at, "vgprs": least}));
         json!({
             "name": self.name,
             "gpu": self.gpu,
-            "before": figures_json(&self.before),
-            "after": figures_json(&self.after),
-            "reason": self.reason.to_string(),
-            "rematerialized": self.rematerialized,
-            "obstacle": self.obstacle.map(|obstacle| obstacle.to_string()),
-            "regions": self.regions,
+            "before": schedule.map(|schedule| figures_json(&schedule.before)),
+            "after": schedule.map(|schedule| figures_json(&schedule.after)),
+            "reason": schedule.map(|schedule| schedule.reason.to_string()),
+            "rematerialized": schedule.map(|schedule| schedule.rematerialized),
+            "obstacle": schedule.and_then(|schedule| Some(schedule.obstacle?.to_string())),
+            "regions": schedule.map(|schedule| schedule.regions),
             "proved_least": proved.collect::<Value>(),
             "unknown_opcodes": self.unknown_opcodes,
-            "compiled": self.compiled.as_ref().map(|compiled| json!({
-                "llvm": usage_json(&compiled.llvm),
-                "wavesched": usage_json(&compiled.ours),
-                "worse": !compiled.losses().is_empty(),
-            })),
+            "compiled": self.compiled.as_ref().map(Compiled::to_json),
         })
     }
 }
@@ -179,11 +214,14 @@ fn forecast_row(label: &str, figures: &Figures) -> impl Iterator<Item = String> 
     start.into_iter().chain(registers).chain([whole(figures.cycles).to_string()])
 }
 
-fn compiled_row(label: &str, usage: &Usage) -> impl Iterator<Item = String> {
-    let &Usage { waves, vgprs, agprs, sgprs, spilled_vgprs, spilled_sgprs, .. } = usage;
+fn compiled_row(label: &str, code: Measured) -> impl Iterator<Item = String> {
+    let Usage { vgprs, agprs, sgprs, spilled_vgprs, spilled_sgprs, .. } = code.usage;
     let registers = [vgprs, agprs, sgprs, spilled_vgprs, spilled_sgprs].map(|n| n.to_string());
-    let waves = waves.map_or("-".to_owned(), |waves| waves.to_string());
-    [label.to_owned(), waves, String::new()].into_iter().chain(registers)
+    let start = [label.to_owned(), code.waves.to_string(), String::new()];
+    start
+        .into_iter()
+        .chain(registers)
+        .chain((code.cycles > 0.0).then(|| whole(code.cycles).to_string()))
 }
 
 fn whole(cycles: f64) -> u64 {
@@ -205,14 +243,15 @@ pub fn figures_json(figures: &Figures) -> Value {
     })
 }
 
-fn usage_json(usage: &Usage) -> Value {
+fn measured_json(&Measured { usage, waves, cycles, .. }: &Measured) -> Value {
     json!({
-        "waves": usage.waves,
+        "waves": waves,
         "vgprs": usage.vgprs,
         "agprs": usage.agprs,
         "sgprs": usage.sgprs,
         "spilled_vgprs": usage.spilled_vgprs,
         "spilled_sgprs": usage.spilled_sgprs,
+        "cycles": whole(cycles),
     })
 }
 
@@ -222,13 +261,17 @@ pub fn table(files: &[FileSummary], out: &mut dyn Write) -> io::Result<()> {
         file.functions.iter().flatten().try_for_each(|function| function.print(&file.name, out))?;
     }
     let functions = || files.iter().flat_map(|file| file.functions.iter().flatten());
-    if functions().any(|function| function.after.measured) {
+    let schedules = || functions().flat_map(|function| &function.schedule);
+    if schedules().any(|schedule| schedule.after.measured) {
         writeln!(out, "Before and after are from llc, and cycles are modelled, not timed.")?;
-    } else if functions().next().is_some() {
+    } else if schedules().next().is_some() {
         writeln!(out, "Before and after are forecasts, and cycles are modelled, not timed.")?;
     }
     if functions().any(|function| function.compiled.is_some()) {
-        writeln!(out, "The llc rows are real. Their SGPRs include those that the hardware adds.")?;
+        writeln!(
+            out,
+            "The llc rows are of the final code. Their SGPRs include those that the hardware adds."
+        )?;
     }
     Ok(())
 }
