@@ -10,7 +10,9 @@ use super::code::number;
 use super::{Assembly, AssemblyFunction};
 
 /// Parts of the names of the settings that count registers, scratch memory or code size.
-const FREE: [&str; 20] = [
+const FREE: [&str; 21] = [
+    // A formula if a callee comes later. The metadata has its value.
+    ".amdhsa_uses_dynamic_stack",
     ".amdhsa_next_free_",
     ".amdhsa_accum_offset",
     ".amdhsa_reserve_",

@@ -1,11 +1,11 @@
 //! Final assembly, as LLVM prints it with its comments: what it uses, promises and costs.
 
-mod barriers;
 mod code;
 mod contract;
 mod cycles;
 mod edit;
 mod frame;
+mod lds;
 mod usage;
 
 use std::collections::HashMap;

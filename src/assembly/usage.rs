@@ -60,7 +60,8 @@ impl Usage {
             waves: number_after(notes, "; Occupancy: ").map(|waves| waves.max(1)),
             vgprs: registers("; NumVgprs: ", ".num_vgpr"),
             agprs: registers("; NumAgprs: ", ".num_agpr"),
-            sgprs: registers("NumSgprs: ", ".numbered_sgpr"),
+            sgprs: number_after(metadata, ".sgpr_count: ")
+                .unwrap_or_else(|| registers("NumSgprs: ", ".numbered_sgpr")),
             spilled_vgprs: spills(".vgpr_spill_count: ", "VGPRs Spill: ")
                 .unwrap_or_else(stored_registers),
             spilled_sgprs: spills(".sgpr_spill_count: ", "SGPRs Spill: ")
@@ -72,7 +73,13 @@ impl Usage {
 
 /// The number that follows the first `label`.
 pub(super) fn number_after(text: &str, label: &str) -> Option<u32> {
-    text.split_once(label)?.1.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+    text.split_once(label)?
+        .1
+        .trim_start_matches(' ')
+        .split(|c: char| !c.is_ascii_digit())
+        .next()?
+        .parse()
+        .ok()
 }
 
 /// Each `.set` directive's symbol and formula.

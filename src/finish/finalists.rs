@@ -19,7 +19,11 @@ pub(crate) struct RealAllocator<'a> {
 impl<'a> RealAllocator<'a> {
     fn compile(&self, finalist: &Finalist<'_>) -> Result<Figures, String> {
         let edit = |input: &'a MirFunction<'a>| match std::ptr::eq(input, self.function) {
-            true => Edit { preferred: Some(finalist.preferred), ..Edit::new(finalist.function) },
+            true => Edit {
+                preferred: Some(finalist.preferred),
+                barrier_waits: true,
+                ..Edit::new(finalist.function)
+            },
             false => Edit::new(input.function()),
         };
         let mut mir = Vec::new();

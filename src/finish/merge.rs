@@ -7,8 +7,8 @@ use wavesched_mir::MirFunction;
 use wavesched_scheduler::Strategy;
 
 use super::{
-    Assembly, Comparison, Compiler, Finish, Finished, FunctionReport, Kept, Measured, Origin, Ours,
-    Reference, Why, barriers, choice, verify,
+    Assembly, Code, Comparison, Compiler, Finish, Finished, FunctionReport, Kept, Measured, Origin,
+    Ours, Reference, Why, barriers, choice, verify,
 };
 use crate::ScheduledModule;
 
@@ -19,9 +19,6 @@ pub(super) struct Merge<'a, 'm, C> {
     pub ours: Ours<'m>,
 }
 
-/// Code, and the run that gives it.
-type Code = (Assembly, Origin);
-
 impl<'m, C: Compiler> Merge<'_, 'm, C> {
     pub fn against(self, reference: Reference<C::Error>) -> Result<Finished, C::Error> {
         let functions = self.ours.module.functions();
@@ -30,7 +27,7 @@ impl<'m, C: Compiler> Merge<'_, 'm, C> {
         let mismatches = verify::functions(self.ours.module, &ours.0, reference.assembly());
         let is_verified = whole.is_none() && mismatches.iter().all(Option::is_none);
         let plain = match reference {
-            Reference::Unscheduled(_) | Reference::Failed(_) if is_verified => None,
+            Reference::Witness(_) | Reference::Failed(_) if is_verified => None,
             _ => Some(reference.into_plain(self.compiler)?),
         };
         let plain = match (plain, whole) {
@@ -38,7 +35,7 @@ impl<'m, C: Compiler> Merge<'_, 'm, C> {
                 let mismatch = mismatches.into_iter().flatten().next().unwrap_or(whole);
                 return Ok(Finished::plain(functions, plain, Why::Unverified(mismatch)));
             }
-            (plain, _) => plain.map(|plain| barriers::mend(functions, plain, Origin::Plain)),
+            (plain, _) => plain.map(|plain| barriers::mend(functions, plain)),
         };
 
         let llvm = plain.as_ref().map(|(assembly, _)| assembly);
@@ -65,11 +62,11 @@ impl<'m, C: Compiler> Merge<'_, 'm, C> {
     /// What `mir` compiled to, with all put right that needs no further run.
     fn mended(&self, assembly: Assembly, mir: &str, reference: Option<&Assembly>) -> Code {
         let counted = reference.and_then(|reference| assembly.with_user_sgprs_of(reference));
-        let (assembly, origin) = match counted {
+        let code = match counted {
             Some(counted) => (counted, Origin::Edited),
             None => (assembly, Origin::Resumed(mir.to_owned())),
         };
-        barriers::mend(self.ours.module.functions(), assembly, origin)
+        barriers::mend(self.ours.module.functions(), code)
     }
 
     /// The figures of both codes for `function`, and which is the better taken alone.
@@ -140,17 +137,23 @@ impl<'m, C: Compiler> Merge<'_, 'm, C> {
         let [ours, theirs] = [&self.ours.mir, &theirs].map(|text| self.finish.parse(text).ok());
         let mir = ours?.with_functions_of(&theirs?, |at| reports[at].kept != Kept::Ours)?;
         let code = self.mended(self.compiler.resume(&mir).ok()?, &mir, Some(plain));
-        // LLVM's order has now come through MIR too, so it is held to the same tests as ours.
-        let holds = |function: &MirFunction<'_>| {
-            let FunctionReport { ours, llvm, kept, .. } =
-                self.report(function, &code.0, Some(plain));
-            let is_as_good =
-                ours.zip(llvm).is_some_and(|(ours, llvm)| choice::is_level(&ours, &llvm));
-            kept != Kept::Llvm(Why::StrongerFences) && (kept == Kept::Ours || is_as_good)
-        };
         let mismatches = verify::functions(self.ours.module, &code.0, Some(plain));
-        let is_verified = mismatches.iter().chain([&code.0.mismatch(plain)]).all(Option::is_none);
-        (is_verified && self.ours.module.functions().par_iter().all(holds)).then_some(code)
+        if mismatches.iter().chain([&code.0.mismatch(plain)]).any(Option::is_some) {
+            return None;
+        }
+        // LLVM's order has now come through MIR too, so it is held to the same tests as ours.
+        let passed = |function: &MirFunction<'_>| {
+            let FunctionReport { ours: mixed, llvm, kept, .. } =
+                self.report(function, &code.0, Some(plain));
+            let is_level =
+                kept != Kept::Llvm(Why::StrongerFences) && choice::is_level(&mixed?, &llvm?);
+            mixed.filter(|_| kept == Kept::Ours || is_level)
+        };
+        let figures: Option<Vec<_>> = self.ours.module.functions().par_iter().map(passed).collect();
+        for (report, mixed) in reports.iter_mut().zip(figures?) {
+            report.mixed = Some(mixed);
+        }
+        Some(code)
     }
 }
 
@@ -164,7 +167,8 @@ fn spliced(
 ) -> Option<Code> {
     let pairs = functions.iter().zip(reports);
     let (alone, linked): (Vec<_>, Vec<_>) = pairs.partition(|(function, _)| stands_alone(function));
-    let base_is_ours = !tie(linked.into_iter().map(|(_, report)| report).collect());
+    let base_is_ours =
+        !linked.is_empty() && !tie(linked.into_iter().map(|(_, report)| report).collect());
     let (base, other) = if base_is_ours { (ours, plain) } else { (plain, ours) };
     let taken = alone.iter().filter(|(_, report)| (report.kept == Kept::Ours) != base_is_ours);
     let taken = taken.map(|(function, _)| other.0.function(function.name()));

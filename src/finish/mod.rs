@@ -20,6 +20,7 @@ mod choice;
 mod compiler;
 pub(crate) mod finalists;
 mod merge;
+mod reference;
 mod report;
 mod verify;
 
@@ -35,7 +36,10 @@ pub use report::{Finished, FunctionReport, Kept, Measured, Origin, Why};
 use crate::ScheduledModule;
 use finalists::Resume;
 use merge::Merge;
+use reference::Reference;
 
+/// Code, and the run that gives it.
+type Code = (Assembly, Origin);
 type SchedulerFor<'a> = dyn Fn(&MirFunction<'_>) -> Option<Scheduler> + Sync + 'a;
 type LaunchLdsFor<'a> = dyn Fn(&str) -> Option<u32> + Sync + 'a;
 
@@ -70,15 +74,6 @@ struct Ours<'m> {
     scheduled: ScheduledModule<'m>,
     mir: String,
     assembly: Assembly,
-}
-
-/// The compile that never left the compiler.
-enum Reference<E> {
-    /// LLVM's own code.
-    Plain(Assembly),
-    /// Code in the input order, which serves only to verify ours.
-    Unscheduled(Assembly),
-    Failed(E),
 }
 
 impl<'a> Finish<'a> {
@@ -133,7 +128,8 @@ impl<'a> Finish<'a> {
             let parsed = self.parse(mir.get_or_init(|| text))?;
             self.schedule_and_resume(compiler, module.get_or_init(|| parsed)).map_err(Why::Failed)
         };
-        let (ours, reference) = rayon::join(by_way_of_mir, || self.reference(compiler));
+        let (ours, reference) =
+            rayon::join(by_way_of_mir, || Reference::new(compiler, self.comparison));
         match ours {
             Ok(ours) => Merge { finish: self, compiler, ours }.against(reference),
             Err(why) => {
@@ -163,34 +159,5 @@ impl<'a> Finish<'a> {
             .map_err(|error| error.to_string())?;
         let mir = scheduled.to_text();
         Ok(Ours { assembly: resume(&mir)?, module, scheduled, mir })
-    }
-
-    fn reference<C: Compiler>(&self, compiler: &C) -> Reference<C::Error> {
-        let plain = || compiler.compile().map(Reference::Plain);
-        let unscheduled = || compiler.compile_unscheduled().ok().map(Reference::Unscheduled);
-        let reference = match self.comparison {
-            Comparison::Decides | Comparison::Reported => {
-                plain().or_else(|error| unscheduled().ok_or(error))
-            }
-            Comparison::Skipped => unscheduled().map_or_else(plain, Ok),
-        };
-        reference.unwrap_or_else(Reference::Failed)
-    }
-}
-
-impl<E> Reference<E> {
-    fn assembly(&self) -> Option<&Assembly> {
-        match self {
-            Self::Plain(assembly) | Self::Unscheduled(assembly) => Some(assembly),
-            Self::Failed(_) => None,
-        }
-    }
-
-    fn into_plain(self, compiler: &impl Compiler<Error = E>) -> Result<Assembly, E> {
-        match self {
-            Self::Plain(assembly) => Ok(assembly),
-            Self::Unscheduled(_) => compiler.compile(),
-            Self::Failed(error) => Err(error),
-        }
     }
 }

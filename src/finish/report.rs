@@ -5,7 +5,7 @@ use std::fmt;
 use wavesched_mir::MirFunction;
 use wavesched_scheduler::Outcome;
 
-use super::{Assembly, AssemblyFunction, Mismatch, Usage, barriers};
+use super::{Assembly, AssemblyFunction, Code, Mismatch, Usage, barriers};
 
 /// A module's final code.
 #[derive(Clone, Debug)]
@@ -52,6 +52,8 @@ pub struct FunctionReport {
     pub unknown_opcodes: Vec<String>,
     /// Whether it uses dynamic LDS of unknown size, so that fewer waves may run than are counted.
     pub has_unknown_lds: bool,
+    /// Its figures, if both orders were compiled together in a run of their own.
+    pub(super) mixed: Option<Measured>,
 }
 
 /// The figures of one function's final code.
@@ -182,19 +184,20 @@ impl FunctionReport {
             outcome: None,
             unknown_opcodes: Vec::new(),
             has_unknown_lds: false,
+            mixed: None,
         }
     }
 
     /// The figures of the code that was kept.
     pub fn measured(&self) -> Option<Measured> {
-        if self.kept == Kept::Ours { self.ours } else { self.llvm }
+        self.mixed.or(if self.kept == Kept::Ours { self.ours } else { self.llvm })
     }
 }
 
 impl Finished {
     /// LLVM's code for the whole module. There are no `functions` if the MIR could not be read.
-    pub(super) fn plain(functions: &[MirFunction<'_>], plain: Assembly, why: Why) -> Self {
-        let (assembly, origin) = barriers::mend(functions, plain, Origin::Plain);
+    pub(super) fn plain(functions: &[MirFunction<'_>], plain: Code, why: Why) -> Self {
+        let (assembly, origin) = barriers::mend(functions, plain);
         let kept = || Kept::Llvm(why.clone());
         let known = functions.iter().map(|function| FunctionReport {
             llvm: assembly

@@ -176,7 +176,7 @@ fn a_callee_saves_the_registers_that_its_caller_relies_on() {
         let callee = code(text.split_once("\ncallee:").unwrap().1).into_iter();
         let saves: String = callee.take_while(|line| !line.starts_with("v_mov_b32 v40")).collect();
         assert_contains(&saves, &["v40", "v41"]);
-        assert_eq!(figure(&text, ".amdhsa_uses_dynamic_stack"), 0);
+        assert_contains(&text, &[".uses_dynamic_stack: false"]);
         assert!(!text.contains("wavesched"));
     }
     assert_eq!(case.one_step().0, case.plain(), "the plain compile needs no saves");
@@ -274,7 +274,7 @@ fn a_module_from_which_llc_cannot_resume_compiles_under_any_option() {
     );
     for options in ["", " --no-compare", " --strategy min-reg", " --with-llc"] {
         let run = case.run(&format!("k.ll -o k.s{options}")).succeeds();
-        assert_contains(&run.err, &["kept LLVM's code", "convergence"]);
+        assert_contains(&run.err, &["kept LLVM's code", "Bad machine code"]);
         assert_eq!((run.err.lines().count(), case.folder.read("k.s")), (1, case.plain()));
     }
 }
@@ -328,6 +328,29 @@ fn llvms_own_code_gets_back_the_wait_that_it_drops() {
     let unfenced = Case::new("gfx942", &RACE.replace("  fence", "  ; fence"));
     unfenced.run("k.ll -o k.s --function other").succeeds();
     assert_eq!(code(&unfenced.folder.read("k.s")), code(&unfenced.plain()));
+}
+
+#[test]
+#[ignore = "needs llc-22"]
+fn llvms_own_code_is_not_kept_where_it_misreads_an_lds_offset() {
+    let case = Case::new(
+        "gfx90a",
+        "define amdgpu_kernel void @k(ptr addrspace(1) %p, ptr addrspace(3) %tile) {
+  %id = call i32 @llvm.amdgcn.workitem.id.x()
+  %row = getelementptr inbounds [32 x i8], ptr addrspace(3) %tile, i32 %id
+  %own = getelementptr i64, ptr addrspace(1) %p, i32 %id
+  %pair = load i64, ptr addrspace(1) %own
+  %across = getelementptr inbounds i8, ptr addrspace(3) %row, i32 32764
+  store i64 %pair, ptr addrspace(3) %across, align 8
+  %above = getelementptr inbounds i8, ptr addrspace(3) %row, i32 32768
+  %half = load i64, ptr addrspace(3) %above, align 8
+  store i64 %half, ptr addrspace(1) %own
+  ret void
+}",
+    );
+    let stores_first = |text: &str| text.find("ds_write").unwrap() < text.find("ds_read").unwrap();
+    assert!(!stores_first(&case.plain()), "LLVM no longer has this fault");
+    assert!(stores_first(&case.one_step().0));
 }
 
 #[test]
