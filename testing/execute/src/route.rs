@@ -96,7 +96,7 @@ impl<'a> Module<'a> {
         let (assembly, scheduled) = (format!("{build}.s"), format!("{build}.mir"));
         let messages = match route {
             Route::Plain => {
-                // LLVM 22's scheduler reads LDS offsets as signed. A side effect holds it back.
+                // LLVM 22's schedulers read LDS offsets as signed. A side effect holds them back.
                 let input = fs::read_to_string(self.folder.join("input.ll"))?;
                 let pinned = input.replace(r#"asm """#, r#"asm sideeffect """#);
                 fs::write(self.folder.join("plain.ll"), pinned)?;
