@@ -194,9 +194,6 @@ fn schedule(
     };
     let outcome = outcome
         .map_err(|error| MirError::Schedule { function: function.name().to_owned(), error })?;
-    if outcome.rematerialized > 0 {
-        tracing::debug!(transform = "recompute", "transform applied");
-    }
     let after = &outcome.after;
     info!(after.waves, after.vgprs, after.cycles, reason = %outcome.reason, "scheduled");
     Ok(outcome)

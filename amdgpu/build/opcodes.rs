@@ -185,7 +185,10 @@ impl Row<'_> {
             (Traits::DOUBLE, engine != Engine::Salu && self.contains("_F64")),
             (Traits::QUARTER_RATE, slow_multiply),
             (Traits::DUAL, dual && !cross_lane),
+            (Traits::JOINS_WAVES, self.is("S_BARRIER S_BARRIER_WAIT")),
             (Traits::PACKED, self.starts("V_PK_")),
+            (Traits::PACKED_FLOAT, self.starts("V_PK_") && self.contains("_F32")),
+            (Traits::FLOAT_MATRIX, engine == Engine::Mfma && self.contains("1F32 2F32 4F32 F64")),
             (Traits::PER_DWORD, self.contains("64_PSEUDO 64_IMM_PSEUDO SI_PC_ADD_REL_OFFSET")),
         ]
         .into_iter()

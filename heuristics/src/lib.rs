@@ -1,15 +1,27 @@
-//! Rankings of ready instructions for wavesched.
+//! The list scheduler of wavesched, and the ways in which it picks.
 //!
-//! A [`Heuristic`] only ranks. The list scheduler owns legality and tie-breaks, so no heuristic can
-//! make a wrong schedule. The built-in ones see nothing that yours cannot.
+//! A [`Step`] is a partly filled region. It owns legality, counts registers and runs the clock.
+//! A [`ReadyList`] picks the next instruction: by a [`Heuristic`], as a [`Sweep`] for fewer
+//! registers, or to [hide latency](HideLatency). The default strategy uses the last two.
 
 mod builtin;
+mod fixed;
+mod headroom;
+mod hide;
+mod problem;
+mod rank_set;
+mod ranked;
 mod step;
+mod sweep;
 
 use std::fmt::Debug;
 
 pub use builtin::{Combined, LatencyFirst, PressureFirst, SourceOrder};
-pub use step::{Direction, Step};
+pub use hide::HideLatency;
+pub use problem::{Crossing, Problem};
+pub use ranked::Ranked;
+pub use step::{Direction, ReadyList, Step};
+pub use sweep::{Pick, Sweep, Sweeper};
 use wavesched_ir::Node;
 pub use wavesched_pressure::Budget;
 

@@ -3,6 +3,10 @@
 use crate::{Block, Function};
 
 const NONE: u32 = u32::MAX;
+/// How often a loop of unknown length is taken to go round.
+const USUAL_TRIPS: u32 = 10;
+/// Within more loops than this, the guess says nothing more.
+const DEEPEST_GUESS: u32 = 4;
 
 /// The shape of a function's control flow.
 #[derive(Clone, Debug)]
@@ -14,6 +18,7 @@ pub struct ControlFlow {
     header: Vec<Option<Block>>,
     outer: Vec<Option<Block>>,
     depth: Vec<u32>,
+    weights: Vec<f64>,
     reducible: bool,
 }
 
@@ -27,7 +32,9 @@ impl ControlFlow {
         let dominator = dominators(function, &order, &rank);
         let subtree = subtrees(&order, &dominator);
         let (header, outer, depth) = (vec![None; count], vec![None; count], vec![0; count]);
-        let mut flow = Self { order, dominator, subtree, header, outer, depth, reducible: true };
+        let weights = vec![1.0; count];
+        let mut flow =
+            Self { order, dominator, subtree, header, outer, depth, weights, reducible: true };
         flow.find_loops(function, &rank);
         flow
     }
@@ -53,15 +60,15 @@ impl ControlFlow {
         self.depth[block.index()]
     }
 
-    /// How often `block` is taken to run.
+    /// How often `block` is taken to run: for each loop around it, as often as
+    /// [`Function::set_trips`] says, or else ten times.
     pub fn weight(&self, block: Block) -> f64 {
-        Self::weight_at(self.loop_depth(block))
+        self.weights[block.index()]
     }
 
-    /// How often code within `depth` loops is taken to run: ten times for each. Beyond four loops
-    /// the guess says nothing more.
-    pub fn weight_at(depth: u32) -> f64 {
-        f64::from(10_u32.pow(depth.min(4)))
+    /// How often the loop that `header` heads is taken to be entered.
+    pub fn entries(&self, header: Block) -> f64 {
+        self.outer[header.index()].map_or(1.0, |outer| self.weight(outer))
     }
 
     /// The header of the innermost loop around `block`.
@@ -129,6 +136,16 @@ impl ControlFlow {
                     1 + self.outer[block.index()].map_or(0, |outer| self.depth[outer.index()])
                 }
                 None => 0,
+            };
+            self.weights[block.index()] = match self.header[block.index()] {
+                Some(header) if header != block => self.weight(header),
+                Some(_) => {
+                    let guess =
+                        if self.loop_depth(block) > DEEPEST_GUESS { 1 } else { USUAL_TRIPS };
+                    let trips = f64::from(function.trips(block).unwrap_or(guess));
+                    (self.entries(block) * trips).min(f64::from(u32::MAX))
+                }
+                None => 1.0,
             };
         }
     }

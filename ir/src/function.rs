@@ -33,6 +33,7 @@ pub(crate) struct BlockData {
     pub(crate) successors: SmallVec<[Block; 2]>,
     pub(crate) predecessors: SmallVec<[Block; 2]>,
     pub(crate) branch: Option<Branch>,
+    pub(crate) trips: Option<u32>,
 }
 
 /// Code after two-address lowering and before register allocation: there are no phis, and a
@@ -165,6 +166,16 @@ impl Function {
     /// Says how `block` chooses between its two successors.
     pub fn set_branch(&mut self, block: Block, branch: Branch) {
         self.blocks[block.index()].branch = Some(branch);
+    }
+
+    /// How often the loop that `header` heads goes round each time that it is entered, if known.
+    pub fn trips(&self, header: Block) -> Option<u32> {
+        self.blocks[header.index()].trips
+    }
+
+    /// Says how often the loop that `header` heads goes round. Otherwise that is taken to be ten.
+    pub fn set_trips(&mut self, header: Block, trips: u32) {
+        self.blocks[header.index()].trips = Some(trips.max(1));
     }
 
     /// The class of `reg`.

@@ -53,6 +53,8 @@ bitflags::bitflags! {
         const RESTORES_MASK = 1 << 20;
         /// A later pass may run it for more threads than the mask now shows.
         const WHOLE_WAVE = 1 << 21;
+        /// It waits for the other waves of its work-group.
+        const JOINS_WAVES = 1 << 22;
         /// It keeps its order with others that have this flag, as the members of a pipeline do.
         const SEQUENCED = 1 << 24;
         /// Where it has already run on the same inputs, it may run again: it gives the same results

@@ -37,15 +37,47 @@ impl Layout {
         Block::new(self.starts.partition_point(|&start| start as usize <= position) - 1)
     }
 
-    /// The positions of each of `regions`, which are all those of `function` in order.
-    pub fn spans(&self, function: &Function, regions: &[Region]) -> Vec<Range<usize>> {
-        let mut end = 0;
-        let span = |region: &Region| {
-            let mut start = end.max(self.span(region.block).start);
-            while function.is(self.insts[start], InstFlags::IMMOVABLE) {
-                start += 1;
+    /// This layout with each of `spans`, which are in order, replaced by the instructions given for
+    /// it, if any. Returns the new spans too.
+    pub fn with_runs<'a>(
+        &self,
+        regions: &[Region],
+        spans: &[Range<usize>],
+        run: impl Fn(usize) -> Option<&'a [Inst]>,
+    ) -> (Self, Vec<Range<usize>>) {
+        let (mut insts, mut starts) = (Vec::with_capacity(self.insts.len()), vec![0]);
+        let (mut new_spans, mut done) = (Vec::with_capacity(spans.len()), 0);
+        for (block, &end) in self.starts[1..].iter().enumerate() {
+            let first = new_spans.len();
+            let own = regions[first..].iter().take_while(|region| region.block.index() == block);
+            for (index, span) in (first..).zip(&spans[first..first + own.count()]) {
+                insts.extend(&self.insts[done..span.start]);
+                let start = insts.len();
+                insts.extend(run(index).unwrap_or(&self.insts[span.clone()]));
+                new_spans.push(start..insts.len());
+                done = span.end;
             }
-            end = start + region.code(function).count();
+            insts.extend(&self.insts[done..end as usize]);
+            done = end as usize;
+            starts.push(insts.len() as u32);
+        }
+        (Self { insts, starts }, new_spans)
+    }
+
+    /// The positions of each of `regions`, which are in order and may be empty.
+    pub fn spans(&self, function: &Function, regions: &[Region]) -> Vec<Range<usize>> {
+        let code = |insts: &[Inst]| {
+            insts.iter().filter(|&&inst| !function.is(inst, InstFlags::DEBUG)).count()
+        };
+        // Where the last region ended, in its block and in the layout.
+        let mut last: Option<(Block, usize, usize)> = None;
+        let span = |region: &Region| {
+            let (block, insts) = (region.block, function.insts(region.block));
+            let top = (block, 0, self.span(block).start);
+            let (_, index, position) = last.filter(|last| last.0 == block).unwrap_or(top);
+            let start = position + code(&insts[index..region.range.start]);
+            let end = start + code(region.insts(function));
+            last = Some((block, region.range.end, end));
             start..end
         };
         regions.iter().map(span).collect()

@@ -19,6 +19,12 @@ pub enum Unit {
 impl Unit {
     /// The number of units.
     pub const COUNT: usize = 5;
+
+    /// Whether its work queues up, while the wave goes on.
+    #[inline]
+    pub const fn is_queued(self) -> bool {
+        matches!(self, Self::Memory | Self::Local)
+    }
 }
 
 bitflags::bitflags! {
@@ -39,12 +45,14 @@ bitflags::bitflags! {
 pub struct Timing {
     /// From its issue until the same wave may issue again.
     pub issue: u16,
-    /// From its issue until its results may be read.
+    /// From its issue, or from the end of its turn on a queued unit, until its results may be read.
     pub latency: u16,
     /// How long it keeps its unit busy.
     pub busy: u16,
     /// The unit that runs it.
     pub unit: Unit,
+    /// A second unit that it holds while it issues, as where matrix and vector work share lanes.
+    pub blocks: Option<Unit>,
     /// The queues that it joins.
     pub joins: Queues,
     /// The queues that must be empty before it issues, as for a fence.
@@ -64,9 +72,20 @@ impl Timing {
             latency,
             busy: issue,
             unit,
+            blocks: None,
             joins: Queues::empty(),
             drains: Queues::empty(),
             unordered: false,
+        }
+    }
+
+    /// How long it holds the matrix unit.
+    #[inline]
+    pub const fn matrix_cycles(self) -> u32 {
+        match (self.unit, self.blocks) {
+            (Unit::Matrix, _) => self.busy as u32,
+            (_, Some(Unit::Matrix)) => self.issue as u32,
+            _ => 0,
         }
     }
 

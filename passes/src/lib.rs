@@ -12,5 +12,5 @@ pub const TRANSFORMS: &[&dyn Transform] = &[&Recompute];
 pub use clauses::{ClauseTarget, Clauses, form_clauses};
 pub use partial::rewrite_partial_regs;
 pub use remat::{Recompute, RematPlan, Rematerializer};
-pub use transform::{Basis, FunctionView, Proposal, Target, Transform};
+pub use transform::{Basis, Change, FunctionView, Proposal, Target, Transform};
 pub use webs::settle_liveness;

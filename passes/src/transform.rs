@@ -47,6 +47,17 @@ pub struct Target {
     pub spills_otherwise: bool,
 }
 
+/// What a [`Transform`] expects of its edits. Cycles are weighted by how often their blocks run.
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub struct Change {
+    /// The waves that would run.
+    pub waves: u32,
+    /// Added cycles of issue.
+    pub issue: f64,
+    /// Added cycles of stalls. Negative where it removes some.
+    pub stalls: f64,
+}
+
 /// A function with its analyses, as a [`Transform`] sees it.
 #[derive(Clone, Copy)]
 pub struct FunctionView<'a> {
@@ -58,13 +69,16 @@ pub struct FunctionView<'a> {
     pub flow: &'a ControlFlow,
     /// Its instructions end to end.
     pub layout: &'a Layout,
-    /// The wave counts worth aiming at, the fewest first. There is at least one.
+    /// For each position, the cycles that a wave alone waits there. In a loop, on a later trip.
+    pub stalls: &'a [u32],
+    /// The wave counts worth aiming at, the fewest first. There is at least one. On the leader,
+    /// the last is its own.
     pub targets: &'a [Target],
     /// The registers to leave free below a budget, for gaps between tuples and loads in flight.
     pub slack: u32,
-    /// What the score would gain on the leader's, roughly as a share of the time, at this many
-    /// waves, without spills, and with this many more weighted cycles of issue.
-    pub gain: &'a dyn Fn(u32, f64) -> f64,
+    /// What the score would gain on the leader's by a change that also ends all spills, roughly as
+    /// a share of the time. Only a positive gain is worth a proposal.
+    pub gain: &'a dyn Fn(Change) -> f64,
 }
 
 impl std::fmt::Debug for FunctionView<'_> {

@@ -13,6 +13,7 @@ use crate::{Invalid, LiveLanes, Pressure};
 /// In the present order, alternate [`enter`](Self::enter) and [`retire`](Self::retire). For another
 /// order of one region, call [`reset_above`](Self::reset_above) and then [`place`](Self::place).
 #[derive(Clone, Debug)]
+#[doc(alias = "GCNDownwardRPTracker")]
 pub struct DownwardTracker<'a> {
     function: &'a Function,
     liveness: &'a Liveness,

@@ -1,6 +1,7 @@
 //! Register pressure and its trackers for wavesched.
 
 mod budget;
+mod demand;
 mod downward;
 mod live;
 mod pressure;
@@ -12,6 +13,7 @@ mod upward;
 mod validate;
 
 pub use budget::Budget;
+pub use demand::Demand;
 pub use downward::DownwardTracker;
 pub use live::LiveLanes;
 pub use pressure::Pressure;

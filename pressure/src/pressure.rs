@@ -1,6 +1,6 @@
 //! The pressure value, and how two of them compare.
 
-use std::cmp::{Ordering, Reverse};
+use std::cmp::Ordering;
 use std::ops::Add;
 
 use wavesched_ir::{Bank, Lanes, Machine, RegClass};
@@ -9,6 +9,7 @@ const BANKS: usize = 4;
 
 /// Live dwords and tuple weights in each bank. Only virtual registers count.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
+#[doc(alias = "GCNRegPressure")]
 pub struct Pressure {
     /// The dwords of each bank, then the weights.
     counters: [u32; 2 * BANKS],
@@ -105,6 +106,11 @@ impl Pressure {
 
     /// [`less`](Self::less) in both directions. It is not transitive, so do not sort by it.
     pub fn compare(&self, other: &Self, machine: &Machine, cap: u32) -> Ordering {
+        self.decide(other, machine, cap).0
+    }
+
+    /// [`compare`](Self::compare), with the name of the rule that decided.
+    pub fn decide(&self, other: &Self, machine: &Machine, cap: u32) -> (Ordering, &'static str) {
         let (ours, theirs) =
             (Standing::new(self, machine, cap), Standing::new(other, machine, cap));
         let scalar_excess = ours.scalar_excess.cmp(&theirs.scalar_excess);
@@ -122,10 +128,15 @@ impl Pressure {
                 (vector, scalar, pressure.vector_registers(machine))
             }
         };
-        (Reverse(ours.waves), ours.vector_excess)
-            .cmp(&(Reverse(theirs.waves), theirs.vector_excess))
-            .then(if traded { scalar_excess.reverse() } else { scalar_excess })
-            .then_with(|| tail(self).cmp(&tail(other)))
+        let (own_tail, other_tail) = (tail(self), tail(other));
+        let rules = [
+            (theirs.waves.cmp(&ours.waves), "occupancy"),
+            (ours.vector_excess.cmp(&theirs.vector_excess), "vector spills"),
+            (if traded { scalar_excess.reverse() } else { scalar_excess }, "scalar spills"),
+            ((own_tail.0, own_tail.1).cmp(&(other_tail.0, other_tail.1)), "tuple weight"),
+        ];
+        let decisive = rules.into_iter().find(|rule| rule.0.is_ne());
+        decisive.unwrap_or((own_tail.2.cmp(&other_tail.2), "register count"))
     }
 }
 

@@ -10,6 +10,7 @@ use crate::{Invalid, LiveLanes, Pressure};
 ///
 /// It trusts no `undef` flag on a write, as those go stale when partial writes change places.
 #[derive(Clone, Debug)]
+#[doc(alias = "GCNUpwardRPTracker")]
 pub struct UpwardTracker<'a> {
     function: &'a Function,
     liveness: &'a Liveness,

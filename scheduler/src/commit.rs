@@ -1,15 +1,20 @@
-//! Writes chosen orders into a copy of the function, and mends the flags that they make stale.
+//! Turns chosen orders into edits, and mends the flags that they make stale.
 
+use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use wavesched_ir::{Function, Inst, InstFlags, Lanes, Liveness, Operand, OperandFlags, Region};
+use wavesched_ir::{
+    Around, Block, Editor, Function, GuardNode, Inst, InstFlags, Lanes, Liveness, Operand,
+    OperandFlags, Reg, Region,
+};
 
 const FIRST_PART: OperandFlags =
     OperandFlags::DEF.union(OperandFlags::PARTIAL).union(OperandFlags::UNDEF);
+const ENDS: OperandFlags = OperandFlags::DEAD.union(OperandFlags::KILLED);
 
 #[derive(Clone, Copy, Default)]
 struct Register {
-    /// Whether the region has a liveness flag on it, or a partial write that may need one.
+    /// Whether the trace has a liveness flag on it, or a partial write that may need one.
     is_flagged: bool,
     /// Its live lanes, on the way up.
     live: Lanes,
@@ -21,165 +26,230 @@ struct Register {
     is_joined: bool,
 }
 
-pub(crate) struct Committer<'a> {
-    input: &'a Function,
-    liveness: &'a Liveness,
-    function: Function,
-    registers: Vec<Register>,
+/// A node of a trace, with its operands as they were.
+#[derive(Clone, Copy)]
+struct Item<'t> {
+    /// `None` for a guard, whose flags stay.
+    inst: Option<Inst>,
+    operands: &'t [Operand],
+    arounds: &'t [Around],
 }
 
-impl<'a> Committer<'a> {
-    pub(crate) fn new(input: &'a Function, liveness: &'a Liveness) -> Self {
-        Self {
-            input,
-            liveness,
-            function: input.clone(),
-            registers: vec![Register::default(); input.reg_count()],
+impl<'t> Item<'t> {
+    fn live_operands(self) -> impl Iterator<Item = (&'t Operand, Around)> + Clone {
+        self.operands.iter().zip(self.arounds.iter().copied())
+    }
+}
+
+pub(crate) struct Committer<'a, 'e, 'f> {
+    input: &'a Function,
+    liveness: &'a Liveness,
+    editor: &'e mut Editor<'f>,
+    registers: SecondaryMap<Reg, Register>,
+    /// The new contents of regions.
+    runs: Vec<(Region, Vec<Inst>)>,
+}
+
+impl<'a, 'e, 'f> Committer<'a, 'e, 'f> {
+    /// `editor` has no edit of `input` yet.
+    pub(crate) fn new(
+        input: &'a Function,
+        liveness: &'a Liveness,
+        editor: &'e mut Editor<'f>,
+    ) -> Self {
+        Self { input, liveness, editor, registers: SecondaryMap::new(), runs: Vec::new() }
+    }
+
+    /// Arranges each block that has changed.
+    pub(crate) fn finish(mut self) {
+        self.runs.sort_by_key(|(region, _)| (region.block, region.range.start));
+        for runs in self.runs.chunk_by(|a, b| a.0.block == b.0.block) {
+            let block: Block = runs[0].0.block;
+            let (old, mut done) = (self.input.insts(block), 0);
+            let mut insts = Vec::with_capacity(old.len());
+            for (region, run) in runs {
+                insts.extend(old[done..region.range.start].iter().chain(run));
+                done = region.range.end;
+            }
+            insts.extend(&old[done..]);
+            self.editor.arrange(block, insts);
         }
     }
 
-    pub(crate) fn finish(self) -> Function {
-        self.function
-    }
-
-    /// Puts `region` in `order`. A debug instruction stays behind the instruction that it followed.
-    pub(crate) fn reorder(&mut self, region: &Region, order: &[Inst]) {
-        let (old, new) = (
-            region.insts(self.input),
-            &mut self.function.insts_mut(region.block)[region.range.clone()],
-        );
-        if order.len() == old.len() {
-            new.copy_from_slice(order);
-        } else {
-            let is_debug = |inst: &Inst| self.input.is(*inst, InstFlags::DEBUG);
-            let leading = old.iter().take_while(|inst| is_debug(inst)).count();
-            let runs: FxHashMap<Inst, &[Inst]> = old[leading..]
-                .chunk_by(|_, next| is_debug(next))
-                .map(|run| (run[0], run))
-                .collect();
-            new[leading..]
-                .iter_mut()
-                .zip(order.iter().flat_map(|inst| runs[inst]))
-                .for_each(|(slot, &inst)| *slot = inst);
+    /// Puts `regions`, which `guards` join, in `order`. That has each guard's stand-in at its place.
+    pub(crate) fn reorder(&mut self, regions: &[&Region], guards: &[GuardNode], order: &[Inst]) {
+        let input = self.input;
+        let mut old = Vec::with_capacity(order.len());
+        for (index, region) in regions.iter().enumerate() {
+            old.extend(region.code(input).chain(guards.get(index).map(GuardNode::inst)));
         }
-        let [old, order] = self.at_stake(old, order);
-        let firsts = self.repair_live_flags(&old, &order);
-        self.repair_undefs(&order, firsts);
-        repair_physical_kills(&mut self.function, region);
+        debug_assert_eq!(old.len(), order.len());
+        let [old, new] = self.at_stake(guards, &old, order);
+        let firsts = self.repair_live_flags(&old, &new);
+        self.repair_undefs(&new, firsts);
+        for &member in guards.iter().flat_map(GuardNode::members) {
+            self.editor.change_operands(member, |operand| operand.flags -= OperandFlags::KILLED);
+        }
+
+        // A debug instruction stays behind the instruction that it followed.
+        let is_debug = |inst: &Inst| input.is(*inst, InstFlags::DEBUG);
+        let runs = regions
+            .iter()
+            .flat_map(|region| region.insts(input).chunk_by(|_, next| is_debug(next)));
+        let followers: FxHashMap<Inst, &[Inst]> =
+            runs.filter(|run| run.len() > 1).map(|run| (run[0], &run[1..])).collect();
+        for (&region, code) in
+            regions.iter().zip(order.split(|&inst| input.is(inst, InstFlags::IMMOVABLE)))
+        {
+            let mut run: Vec<Inst> =
+                region.insts(input).iter().copied().take_while(is_debug).collect();
+            if followers.is_empty() {
+                run.extend(code);
+            } else {
+                run.extend(code.iter().flat_map(|inst| {
+                    [inst].into_iter().chain(followers.get(inst).copied().unwrap_or_default())
+                }));
+            }
+            self.repair_physical_kills(code);
+            self.runs.push((region.clone(), run));
+        }
     }
 
-    /// Of both orders, the instructions that name a register whose flags may have to change.
-    fn at_stake(&mut self, old: &[Inst], order: &[Inst]) -> [Vec<Inst>; 2] {
-        let mut any = false;
-        for operand in order.iter().flat_map(|&inst| self.input.operands(inst)) {
-            if operand.flags.intersects(OperandFlags::DEAD | OperandFlags::KILLED)
+    /// Of both orders, the nodes that name a register whose flags may have to change.
+    fn at_stake<'t>(
+        &mut self,
+        guards: &'t [GuardNode],
+        old: &[Inst],
+        order: &[Inst],
+    ) -> [Vec<Item<'t>>; 2]
+    where
+        'a: 't,
+    {
+        let (input, liveness, mut any) = (self.input, self.liveness, false);
+        for operand in order.iter().flat_map(|&inst| input.operands(inst)) {
+            if operand.flags.intersects(ENDS)
                 || operand.flags.contains(OperandFlags::DEF | OperandFlags::PARTIAL)
             {
-                (self.registers[operand.reg.index()].is_flagged, any) = (true, true);
+                (self.registers[operand.reg].is_flagged, any) = (true, true);
             }
         }
-        let names_one = |&inst: &Inst| {
-            let is_flagged = |operand: &Operand| self.registers[operand.reg.index()].is_flagged;
-            !self.input.is(inst, InstFlags::DEBUG)
-                && self.input.operands(inst).iter().any(is_flagged)
+        let kept = |insts: &[Inst]| {
+            let mut guards = guards.iter().peekable();
+            let items =
+                insts.iter().map(|&inst| match guards.next_if(|guard| guard.inst() == inst) {
+                    Some(guard) => {
+                        Item { inst: None, operands: guard.operands(), arounds: guard.arounds() }
+                    }
+                    None => Item {
+                        inst: Some(inst),
+                        operands: input.operands(inst),
+                        arounds: liveness.arounds(input, inst),
+                    },
+                });
+            items
+                .filter(|item| {
+                    item.operands.iter().any(|operand| self.registers[operand.reg].is_flagged)
+                })
+                .collect()
         };
-        let kept = |insts: &[Inst]| insts.iter().copied().filter(names_one).collect();
         if any { [old, order].map(kept) } else { Default::default() }
     }
 
-    /// Drops `dead` and `killed` where they no longer hold, and `undef` from all partial writes.
-    /// Returns those above which nothing of their register is live, from the bottom up.
-    fn repair_live_flags(&mut self, old: &[Inst], order: &[Inst]) -> Vec<(Inst, usize)> {
-        for (operand, around) in
-            old.iter().flat_map(|&inst| self.liveness.operands(self.input, inst))
-        {
-            let register = &mut self.registers[operand.reg.index()];
+    /// Drops `dead` and `killed` where they no longer hold. Returns the partial writes from the
+    /// bottom up, each with whether nothing of its register is live above it.
+    fn repair_live_flags(
+        &mut self,
+        old: &[Item<'_>],
+        order: &[Item<'_>],
+    ) -> Vec<(Inst, usize, bool)> {
+        for (operand, around) in old.iter().flat_map(|item| item.live_operands()) {
+            let register = &mut self.registers[operand.reg];
             register.live = around.after;
             register.undefs += u32::from(operand.flags.contains(FIRST_PART));
             if operand.is_def() {
                 register.starts_undef.get_or_insert(operand.flags.contains(FIRST_PART));
             }
         }
-        let mut firsts = Vec::new();
-        for &inst in order.iter().rev() {
-            let operands = self.liveness.operands(self.input, inst);
-            for operand in self.function.operands_mut(inst) {
-                if self.registers[operand.reg.index()].live.any() {
-                    operand.flags -= OperandFlags::DEAD | OperandFlags::KILLED;
+        let mut parts = Vec::new();
+        for item in order.iter().rev() {
+            for (index, operand) in item.operands.iter().enumerate() {
+                if let Some(inst) = item.inst.filter(|_| {
+                    operand.flags.intersects(ENDS) && self.registers[operand.reg].live.any()
+                }) {
+                    self.editor.change_operand(inst, index, |operand| operand.flags -= ENDS);
                 }
             }
-            let defs = operands.clone().enumerate().filter(|(_, (operand, _))| operand.is_def());
-            defs.clone()
-                .for_each(|(_, (def, _))| self.registers[def.reg.index()].live &= !def.lanes);
-            operands.for_each(|(operand, around)| {
-                self.registers[operand.reg.index()].live |= around.read_by(operand)
-            });
-            for (index, (def, _)) in
-                defs.filter(|(_, (def, _))| def.flags.contains(OperandFlags::PARTIAL))
-            {
-                self.function.operands_mut(inst)[index].flags -= OperandFlags::UNDEF;
-                if self.registers[def.reg.index()].live.is_empty() {
-                    firsts.push((inst, index));
-                }
+            let defs = item.operands.iter().enumerate().filter(|(_, operand)| operand.is_def());
+            defs.clone().for_each(|(_, def)| self.registers[def.reg].live &= !def.lanes);
+            for (operand, around) in item.live_operands() {
+                self.registers[operand.reg].live |= around.read_by(operand);
+            }
+            for (index, def) in defs.filter(|(_, def)| def.flags.contains(OperandFlags::PARTIAL)) {
+                parts.extend(
+                    item.inst.map(|inst| (inst, index, self.registers[def.reg].live.is_empty())),
+                );
             }
         }
-        firsts
+        parts
     }
 
-    fn repair_undefs(&mut self, order: &[Inst], firsts: Vec<(Inst, usize)>) {
+    fn repair_undefs(&mut self, order: &[Item<'_>], parts: Vec<(Inst, usize, bool)>) {
         // The write that begins a register needs the flag most, and then those that had it.
-        let claim = |(inst, index): (Inst, usize)| {
+        let claim = |(inst, index, is_first): (Inst, usize, bool)| {
             let def = self.input.operands(inst)[index];
-            let begins = self.registers[def.reg.index()].starts_undef.take() == Some(true);
-            ((!begins, !def.flags.contains(FIRST_PART)), inst, index)
+            let begins = is_first && self.registers[def.reg].starts_undef.take() == Some(true);
+            ((!begins, !def.flags.contains(FIRST_PART)), inst, index, is_first)
         };
-        let mut claims: Vec<_> = firsts.into_iter().rev().map(claim).collect();
+        let mut claims: Vec<_> = parts.into_iter().rev().map(claim).collect();
         claims.sort_by_key(|claim| claim.0);
-        for (_, inst, index) in claims {
-            let def = &mut self.function.operands_mut(inst)[index];
-            let undefs = &mut self.registers[def.reg.index()].undefs;
-            def.flags.set(OperandFlags::UNDEF, *undefs > 0);
-            *undefs = undefs.saturating_sub(1);
+        for (_, inst, index, is_first) in claims {
+            let undefs = &mut self.registers[self.input.operands(inst)[index].reg].undefs;
+            let is_undef = is_first && *undefs > 0;
+            *undefs -= u32::from(is_undef);
+            self.editor
+                .change_operand(inst, index, |def| def.flags.set(OperandFlags::UNDEF, is_undef));
         }
         // Such a read follows the write, and the lanes that now reach it come from above.
-        for &inst in order.iter().rev() {
-            for (old, new) in self.input.operands(inst).iter().zip(self.function.operands_mut(inst))
-            {
-                let register = &mut self.registers[old.reg.index()];
+        for inst in order.iter().rev().filter_map(|item| item.inst) {
+            for (index, old) in self.input.operands(inst).iter().enumerate() {
+                let (register, new) =
+                    (&mut self.registers[old.reg], self.editor.operands(inst)[index]);
                 register.is_joined |=
                     old.flags.contains(FIRST_PART) && !new.flags.contains(FIRST_PART);
                 if register.is_joined {
-                    new.flags -= OperandFlags::DEAD | OperandFlags::KILLED;
+                    self.editor.change_operand(inst, index, |operand| operand.flags -= ENDS);
                 }
             }
         }
-        for operand in order.iter().flat_map(|&inst| self.input.operands(inst)) {
-            self.registers[operand.reg.index()] = Register::default();
+        for operand in order.iter().flat_map(|item| item.operands) {
+            self.registers[operand.reg] = Register::default();
         }
     }
-}
 
-/// Drops `killed` from each physical read that another read of the same value now follows.
-fn repair_physical_kills(function: &mut Function, region: &Region) {
-    let mut operands = region.insts(function).iter().flat_map(|&inst| function.phys_operands(inst));
-    if !operands.any(|operand| operand.flags.contains(OperandFlags::KILLED)) {
-        return;
-    }
-    let mut read_below: SmallVec<[usize; 16]> = SmallVec::new();
-    for position in region.range.clone().rev() {
-        let inst = function.insts(region.block)[position];
-        let operands = function.phys_operands_mut(inst);
-        for def in operands.iter().filter(|operand| operand.flags.is_def()) {
-            read_below.retain(|unit| !def.units().contains(unit));
+    /// Drops `killed` from each physical read that another read of the same value now follows.
+    fn repair_physical_kills(&mut self, code: &[Inst]) {
+        let input = self.input;
+        let mut operands = code.iter().flat_map(|&inst| input.phys_operands(inst));
+        if !operands.any(|operand| operand.flags.contains(OperandFlags::KILLED)) {
+            return;
         }
-        let known = read_below.len();
-        for read in operands.iter_mut().filter(|operand| !operand.flags.is_def()) {
-            if read_below[..known].iter().any(|unit| read.units().contains(unit)) {
-                read.flags -= OperandFlags::KILLED;
+        let mut read_below: SmallVec<[usize; 16]> = SmallVec::new();
+        for &inst in code.iter().rev() {
+            let operands = input.phys_operands(inst);
+            for def in operands.iter().filter(|operand| operand.flags.is_def()) {
+                read_below.retain(|unit| !def.units().contains(unit));
             }
-            for unit in read.units() {
-                if !read_below.contains(&unit) {
-                    read_below.push(unit);
+            let known = read_below.len();
+            for (index, read) in
+                operands.iter().enumerate().filter(|(_, operand)| !operand.flags.is_def())
+            {
+                if read_below[..known].iter().any(|unit| read.units().contains(unit)) {
+                    self.editor.remove_phys_flags(inst, index, OperandFlags::KILLED);
+                }
+                for unit in read.units() {
+                    if !read_below.contains(&unit) {
+                        read_below.push(unit);
+                    }
                 }
             }
         }

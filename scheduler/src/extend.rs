@@ -1,8 +1,8 @@
 //! Where callers plug in their own strategies and objectives.
 
-use wavesched_heuristics::{Budget, Direction, Step};
+use wavesched_heuristics::{Budget, Direction, Problem, Step};
 use wavesched_ir::{Dag, Function, Liveness, Node, Reg, Region};
-use wavesched_pressure::{Pressure, RegionPressure, UpwardTracker};
+use wavesched_pressure::{Pressure, RegionPressure};
 
 use crate::Figures;
 
@@ -19,6 +19,8 @@ pub struct RegionView<'a> {
     pub pressure: &'a RegionPressure,
     /// Its dependences.
     pub dag: &'a Dag,
+    /// The same graph, with what searches need to weigh its orders.
+    pub problem: &'a Problem,
     /// The registers to stay within.
     pub budget: Budget,
 }
@@ -26,24 +28,12 @@ pub struct RegionView<'a> {
 impl<'a> RegionView<'a> {
     /// A list scheduler's state before its first pick.
     pub fn step(&self, direction: Direction) -> Step<'a> {
-        Step::new(
-            self.function,
-            self.liveness,
-            (self.region, self.pressure),
-            self.dag,
-            direction,
-            self.budget,
-        )
+        Step::new(self.function, self.problem, direction, self.budget).timed(100)
     }
 
     /// The peak pressure of the legal order `order`.
     pub fn pressure_of(&self, order: &[Node]) -> Pressure {
-        let mut tracker = UpwardTracker::new(self.function, self.liveness);
-        tracker.reset_below(self.region, self.pressure.below);
-        for &node in order.iter().rev() {
-            tracker.recede(self.dag.inst(node));
-        }
-        tracker.max()
+        self.problem.peak(order).pressure()
     }
 }
 

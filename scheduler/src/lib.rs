@@ -1,7 +1,7 @@
 //! The schedulers, cost estimate and checker of wavesched.
 //!
 //! A schedule is a value until the end: [`Scheduler::run`] weighs candidates for a whole function,
-//! checks the best, and returns it as an edited copy.
+//! checks the best, and returns it as a list of edits.
 
 mod allocation;
 mod check;
@@ -9,18 +9,18 @@ mod commit;
 mod cost;
 mod extend;
 mod hints;
-mod list;
 mod options;
 mod order;
 mod outcome;
 mod parallel;
 mod plan;
 mod scheduler;
+mod traces;
 
 pub use check::{Fault, FaultKind, check};
-pub use cost::{Figures, Timeline};
+pub use cost::Figures;
 pub use extend::{Allocator, CustomObjective, CustomStrategy, Finalist, RegionView};
-pub use list::ListScheduler;
 pub use options::{Effort, Objective, Options, Strategy};
+pub use order::ListScheduler;
 pub use outcome::{Obstacle, Outcome, Reason, RegionOutcome};
 pub use scheduler::{Error, Scheduler};

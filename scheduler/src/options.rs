@@ -102,10 +102,17 @@ pub struct Options {
     pub objective: Objective,
     /// A wave count to reach if possible. Waves beyond it are then taken not to run.
     pub waves: Option<u32>,
-    /// Whether cheap values may be sunk and recomputed. Without it, the result is a permutation.
+    /// Whether transforms may run, and instructions move between regions or past fences. Without
+    /// it, each region is only reordered.
     pub rematerialize: bool,
     /// The only regions to change, by their index in layout order.
     pub regions: Option<Vec<usize>>,
+}
+
+impl Options {
+    pub(crate) fn allows_transforms(&self) -> bool {
+        self.strategy == Strategy::Auto && self.rematerialize && self.regions.is_none()
+    }
 }
 
 impl Default for Options {

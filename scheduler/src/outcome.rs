@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use wavesched_ir::{Function, Limiter, Reg};
+use wavesched_ir::{Edit, Function, Limiter, Reg};
 
 use crate::Figures;
 
@@ -13,6 +13,11 @@ use crate::Figures;
 pub struct Outcome {
     /// The function in its new order, with its liveness flags repaired.
     pub function: Function,
+    /// The edits that make it from the input, for a front end to apply to its own code.
+    pub edits: Vec<Edit>,
+    /// The transforms and the kinds of move that shaped it, each with the number of values or
+    /// instructions that it concerned.
+    pub transforms: Vec<(Arc<str>, usize)>,
     /// The forecast for the input, or what an [`Allocator`](crate::Allocator) made of it.
     pub before: Figures,
     /// The same for the result.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use wavesched_heuristics::{Direction, Heuristic};
 use wavesched_ir::Function;
+use wavesched_passes::Transform;
 
 use crate::{
     Allocator, CustomObjective, CustomStrategy, Fault, ListScheduler, Options, Outcome, plan,
@@ -46,6 +47,7 @@ pub enum Error {
 pub struct Scheduler {
     pub(crate) options: Options,
     pub(crate) strategies: Vec<Arc<dyn CustomStrategy>>,
+    pub(crate) transforms: Vec<Arc<dyn Transform>>,
     pub(crate) objective: Option<Arc<dyn CustomObjective>>,
 }
 
@@ -71,6 +73,13 @@ impl Scheduler {
     #[must_use]
     pub fn with_strategy(mut self, strategy: impl CustomStrategy + 'static) -> Self {
         self.strategies.push(Arc::new(strategy));
+        self
+    }
+
+    /// Also tries `transform`, after the built-in ones, under the strategies that plan a wave count.
+    #[must_use]
+    pub fn with_transform(mut self, transform: impl Transform + 'static) -> Self {
+        self.transforms.push(Arc::new(transform));
         self
     }
 

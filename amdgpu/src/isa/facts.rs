@@ -39,6 +39,12 @@ bitflags::bitflags! {
         const VECTOR_ADDEND = 1 << 27;
         /// What it sets, loads or stores may be in accumulators: for memory, from gfx90a on.
         const EITHER_BANK_DATA = 1 << 28;
+        /// It works on two 32-bit floats at once.
+        const PACKED_FLOAT = 1 << 29;
+        /// It multiplies matrices of 32- or 64-bit floats.
+        const FLOAT_MATRIX = 1 << 30;
+        /// It waits for the other waves of its work-group.
+        const JOINS_WAVES = 1 << 31;
     }
 }
 

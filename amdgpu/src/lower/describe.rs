@@ -45,6 +45,7 @@ impl Gpu {
             | from(Traits::CROSS_LANE, InstFlags::CROSS_LANE)
             | from(Traits::CALL, InstFlags::CALL | InstFlags::BARRIER | InstFlags::MASKED)
             | from(Traits::TERMINATOR, InstFlags::TERMINATOR)
+            | from(Traits::JOINS_WAVES, InstFlags::JOINS_WAVES)
             | from(Traits::CLAUSE, clause)
             | when(self.has_dual_issue(), from(Traits::DUAL, InstFlags::PAIRS))
             | when(facts.reads & PhysReg::EXEC.implicit_bit() != 0, InstFlags::MASKED);

@@ -455,6 +455,7 @@ fn in_sequence(first: Timing, second: Timing) -> Timing {
             busier.busy
         },
         unit: busier.unit,
+        blocks: busier.blocks,
         joins: first.joins | second.joins,
         drains: first.drains | second.drains,
         unordered: first.unordered || second.unordered,

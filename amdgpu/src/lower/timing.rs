@@ -69,6 +69,11 @@ impl Gpu {
         };
         let unit = if facts.engine == Engine::Mfma { CYCLES_PER_PASS } else { 1 };
         let busy = (u16::from(facts.matrix[column]) * unit).max(self.slot());
+        if facts.engine == Engine::Wmma
+            || (self.shares_lanes() && facts.traits.contains(Traits::FLOAT_MATRIX))
+        {
+            return Timing { blocks: Some(Unit::Vector), ..Timing::alu(Unit::Matrix, busy, busy) };
+        }
         Timing { busy, ..Timing::alu(Unit::Matrix, self.slot(), busy) }
     }
 
@@ -92,6 +97,9 @@ impl Gpu {
                 {
                     timing.latency += self.slot();
                 }
+                if self.shares_lanes() && is(Traits::PACKED_FLOAT) {
+                    timing.blocks = Some(Unit::Matrix);
+                }
                 timing
             }
             Engine::None | Engine::Export => self.vector_timing(1),
@@ -112,9 +120,15 @@ impl Gpu {
                 // From gfx10 on, stores have a counter of their own that no load waits for.
                 timing.joins.set(Queues::MEMORY, is(Traits::LOADS) || !self.is_rdna());
                 timing.joins.set(Queues::LOCAL, facts.engine == Engine::Flat);
+                timing.unordered = facts.engine == Engine::Flat;
                 timing
             }
         }
+    }
+
+    /// Whether 32- and 64-bit float matrix work and packed float work run on the same lanes.
+    fn shares_lanes(&self) -> bool {
+        matches!(self.family, Family::Gfx942 | Family::Gfx950)
     }
 
     fn has_forwarding_hazards(&self) -> bool {

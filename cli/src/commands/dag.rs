@@ -67,7 +67,7 @@ fn write_dot(
             DependenceKind::Anti => ("anti", "dashed"),
             DependenceKind::Output => ("output", "dashed"),
             DependenceKind::Memory => ("memory", "dotted"),
-            DependenceKind::Barrier => ("barrier", "dotted"),
+            DependenceKind::Barrier | DependenceKind::Control => ("barrier", "dotted"),
             DependenceKind::Hint => ("hint", "dotted"),
         };
         let is_critical = step(from).is_some_and(|at| path.get(at + 1) == Some(&to.node));

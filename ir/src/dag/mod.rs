@@ -1,6 +1,7 @@
 //! A region's dependence graph, and the values that flow along it.
 
 mod edges;
+mod guarded;
 mod hints;
 mod memory;
 mod physical;
@@ -10,7 +11,11 @@ use petgraph::Direction::{Incoming, Outgoing};
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
 
-use crate::{Bank, Function, Inst, Lanes, Liveness, Node, Reg, Region, Timing, Value};
+use crate::{
+    Around, Bank, Function, Inst, Lanes, Liveness, Node, Operand, PhysOperand, Reg, Region, Timing,
+    Value,
+};
+pub use guarded::{GuardNode, PhysUse};
 
 /// Why one instruction must follow another.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -27,6 +32,8 @@ pub enum DependenceKind {
     Barrier,
     /// The kernel's author asked for it.
     Hint,
+    /// One of them is a guard, and the other stays in its block.
+    Control,
 }
 
 /// One end of an edge, as seen from the other.
@@ -82,6 +89,28 @@ impl<T> Lists<T> {
     }
 }
 
+/// The operands of a node: an instruction's own, or those that sum up a guard.
+#[derive(Clone, Copy)]
+struct Item<'a> {
+    operands: &'a [Operand],
+    arounds: &'a [Around],
+    phys: &'a [PhysOperand],
+    guard: Option<&'a GuardNode>,
+}
+
+impl<'a> Item<'a> {
+    #[inline]
+    fn of(function: &'a Function, liveness: &'a Liveness, inst: Inst) -> Self {
+        let (operands, phys) = (function.operands(inst), function.phys_operands(inst));
+        Self { operands, arounds: liveness.arounds(function, inst), phys, guard: None }
+    }
+
+    #[inline]
+    fn live_operands(self) -> impl Iterator<Item = (&'a Operand, Around)> {
+        self.operands.iter().zip(self.arounds.iter().copied())
+    }
+}
+
 type Graph = DiGraph<(), (DependenceKind, u16)>;
 
 /// The dependences of one region. Every edge runs from a lower node to a higher one, and the number
@@ -127,7 +156,7 @@ impl Dag {
         (0..self.len()).map(Node::new)
     }
 
-    /// The instruction that `node` stands for.
+    /// The instruction that `node` stands for. For a guard, that is its first.
     #[inline]
     pub fn inst(&self, node: Node) -> Inst {
         self.insts[node.index()]
@@ -260,19 +289,53 @@ impl DagBuilder {
     pub fn build(&mut self, function: &Function, liveness: &Liveness, region: &Region) -> Dag {
         let mut insts = Vec::with_capacity(region.range.len());
         insts.extend(region.code(function));
-        let timings: Vec<Timing> = insts.iter().map(|&inst| function.timing(inst)).collect();
+        self.build_trace(function, liveness, insts, &[])
+    }
+
+    /// The graph of regions that `guards` join. `insts` has their code in order, with each guard's
+    /// [stand-in](GuardNode::inst) at its place.
+    pub fn build_trace(
+        &mut self,
+        function: &Function,
+        liveness: &Liveness,
+        insts: Vec<Inst>,
+        guards: &[GuardNode],
+    ) -> Dag {
+        let items = || {
+            let mut guards = guards.iter().peekable();
+            insts.iter().map(move |&inst| match guards.next_if(|guard| guard.inst() == inst) {
+                Some(guard) => (inst, guard.item()),
+                None => (inst, Item::of(function, liveness, inst)),
+            })
+        };
+        let timing = |(inst, item): (Inst, Item<'_>)| {
+            item.guard.map_or_else(|| function.timing(inst), GuardNode::timing)
+        };
+        let timings: Vec<Timing> = items().map(timing).collect();
         let mut edges = edges::Edges::new(&timings);
-        let mut flow = self.registers.start(function, liveness, &insts);
-        let mut holds = hints::Holds::new(function, &insts);
+        let mut flow = self.registers.start(function, items().map(|(_, item)| item), insts.len());
+        let (mut holds, mut anchors) =
+            (hints::Holds::new(function, &insts), guarded::Anchors::default());
         self.physical.start();
         self.memory.start();
-        for (index, &inst) in insts.iter().enumerate() {
+        for (index, (inst, item)) in items().enumerate() {
             edges.open(Node::new(index));
-            self.registers.read(function, liveness, inst, &mut flow, &mut edges);
-            self.physical.visit(function.phys_operands(inst), &mut edges);
-            self.registers.write(function, inst, &mut flow, &mut edges);
+            self.registers.read(function, item, &mut flow, &mut edges);
+            self.physical.visit(item.phys, &mut edges);
+            self.registers.write(function, item, &mut flow, &mut edges);
+            if let Some(guard) = item.guard {
+                guard
+                    .members()
+                    .iter()
+                    .for_each(|&member| self.memory.visit(function, member, &mut edges));
+                anchors.visit_guard(&mut edges);
+                continue;
+            }
             self.memory.visit(function, inst, &mut edges);
             holds.visit(function, inst, &mut edges);
+            if !guards.is_empty() {
+                anchors.visit(function, inst, &mut edges);
+            }
         }
         let readers = self.registers.finish(&mut flow);
         let registers::Flow { values, reads, writes } = flow;

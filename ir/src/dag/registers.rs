@@ -3,8 +3,8 @@
 //! Each register is cut into slots: runs of lanes that no operand of the region separates.
 
 use super::edges::Edges;
-use super::{DependenceKind, Lists, ValueInfo};
-use crate::{Bank, Function, Inst, Lanes, Liveness, Node, Operand, OperandFlags, Reg, Value};
+use super::{DependenceKind, Item, Lists, ValueInfo};
+use crate::{Bank, Function, Lanes, Node, Operand, OperandFlags, Reg, Value};
 
 const NONE: u32 = u32::MAX;
 
@@ -51,16 +51,16 @@ fn is_whole(function: &Function, reg: Reg, most: u32) -> bool {
 }
 
 impl Registers {
-    pub(super) fn start(
+    pub(super) fn start<'a>(
         &mut self,
         function: &Function,
-        liveness: &Liveness,
-        insts: &[Inst],
+        items: impl Iterator<Item = Item<'a>>,
+        count: usize,
     ) -> Flow {
-        self.links.reserve(insts.len() * 3);
+        self.links.reserve(count * 3);
         self.local_of.resize(function.reg_count().max(self.local_of.len()), NONE);
-        for &inst in insts {
-            for (operand, around) in liveness.operands(function, inst) {
+        for item in items {
+            for (operand, around) in item.live_operands() {
                 let local = &mut self.local_of[operand.reg.index()];
                 if *local == NONE {
                     *local = self.locals.len() as u32;
@@ -96,9 +96,9 @@ impl Registers {
             local.slots = (first, self.slots.len() as u32);
         }
         Flow {
-            values: Vec::with_capacity(self.slots.len() + insts.len() / 4),
-            reads: Lists::with_capacity(insts.len(), insts.len() * 3),
-            writes: Lists::with_capacity(insts.len(), insts.len() * 3 / 2),
+            values: Vec::with_capacity(self.slots.len() + count / 4),
+            reads: Lists::with_capacity(count, count * 3),
+            writes: Lists::with_capacity(count, count * 3 / 2),
         }
     }
 
@@ -111,13 +111,12 @@ impl Registers {
     pub(super) fn read(
         &mut self,
         function: &Function,
-        liveness: &Liveness,
-        inst: Inst,
+        item: Item<'_>,
         flow: &mut Flow,
         edges: &mut Edges<'_>,
     ) {
         let node = edges.node();
-        for (operand, around) in liveness.operands(function, inst) {
+        for (operand, around) in item.live_operands() {
             // A write of part of a whole slot carries the rest on.
             let carries = || {
                 operand.flags.contains(OperandFlags::DEF | OperandFlags::PARTIAL)
@@ -153,12 +152,12 @@ impl Registers {
     pub(super) fn write(
         &mut self,
         function: &Function,
-        inst: Inst,
+        item: Item<'_>,
         flow: &mut Flow,
         edges: &mut Edges<'_>,
     ) {
         let node = edges.node();
-        for operand in function.operands(inst).iter().filter(|operand| operand.is_def()) {
+        for operand in item.operands.iter().filter(|operand| operand.is_def()) {
             let slots = self.slots_of(operand);
             for slot in
                 self.slots[slots].iter_mut().filter(|slot| slot.lanes.overlaps(operand.lanes))

@@ -74,9 +74,12 @@ impl Liveness {
         function: &'a Function,
         inst: Inst,
     ) -> impl DoubleEndedIterator<Item = (&'a Operand, Around)> + Clone {
-        function
-            .operands(inst)
-            .iter()
-            .zip(self.around[function.operand_range(inst)].iter().copied())
+        function.operands(inst).iter().zip(self.arounds(function, inst).iter().copied())
+    }
+
+    /// What is live around each operand of `inst`.
+    #[inline]
+    pub fn arounds(&self, function: &Function, inst: Inst) -> &[Around] {
+        &self.around[function.operand_range(inst)]
     }
 }

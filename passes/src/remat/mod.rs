@@ -12,7 +12,7 @@ use tracing::debug;
 use wavesched_ir::{ControlFlow, Dwords, Editor, Function, Layout, Liveness, Reg};
 use wavesched_pressure::{LiveRanges, Pressure, PressureTarget};
 
-use crate::{Basis, FunctionView, Proposal, Target, Transform};
+use crate::{Basis, Change, FunctionView, Proposal, Target, Transform};
 use facts::Facts;
 
 /// One value to recompute.
@@ -106,7 +106,8 @@ impl Transform for Recompute {
             let plan = remat.plan(target, if spills_otherwise { u32::MAX } else { slack });
             let (values, excess, cycles) = (plan.values(), plan.excess, plan.cycles);
             debug!(waves, values, excess, cycles, "rematerialisation plan");
-            let (reaches, gain) = (excess <= slack as i32, (view.gain)(waves, cycles));
+            let (reaches, gain) =
+                (excess <= slack as i32, (view.gain)(Change { waves, issue: cycles, stalls: 0.0 }));
             let to_beat = best.as_ref().map_or(0.0, |&(_, _, gain)| gain);
             if values > 0 && (reaches || spills_otherwise) && gain > to_beat {
                 best = Some((plan, waves, gain));

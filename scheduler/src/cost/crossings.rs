@@ -1,79 +1,117 @@
-//! Loads whose results are read in another region.
+//! Loads whose results are read in another trace, or on the next trip through a loop.
 
-use std::ops::Range;
+use cranelift_entity::SecondaryMap;
+use wavesched_heuristics::Crossing;
+use wavesched_ir::{ControlFlow, Function, Inst, Layout, Reg};
 
-use wavesched_ir::{Function, Inst, Layout};
+use super::Visit;
+use crate::traces::{TraceId, Traces};
 
-/// What each region should know of the loads in flight at its ends. Times leave out stalls, so they
-/// hardly depend on any order, and regions can be scheduled independently.
+/// What each trace should know of the loads in flight at its ends. Times leave out stalls, so they
+/// hardly depend on any order, and traces can be ordered independently.
+#[derive(Default)]
 pub(crate) struct Crossings {
-    insts: Vec<(u16, u16)>,
-    regions: Vec<u32>,
+    /// A guard has its own under the instruction that stands for it.
+    pub(crate) of: SecondaryMap<Inst, Crossing>,
+    /// The longest that later code may wait for a load of each trace.
+    pub(crate) leads: SecondaryMap<TraceId, u16>,
+}
+
+/// A point of the tour.
+#[derive(Clone, Copy, Default)]
+struct Moment {
+    cycle: u64,
+    /// The loads that have issued before.
+    loads: usize,
 }
 
 #[derive(Clone, Copy)]
-struct InFlight {
-    load: Inst,
-    done: u64,
-    region_end: u64,
+struct Load {
+    inst: Inst,
+    trace: TraceId,
+    issued: Moment,
+    latency: u64,
+    /// How often its block runs.
+    weight: f64,
+}
+
+struct Walk<'a> {
+    traces: &'a Traces,
+    crossings: Crossings,
+    now: Moment,
+    /// When each trace was last entered, and last left.
+    starts: SecondaryMap<TraceId, Moment>,
+    ends: SecondaryMap<TraceId, Moment>,
 }
 
 impl Crossings {
-    pub(crate) fn new(function: &Function, layout: &Layout, spans: &[Range<usize>]) -> Self {
-        let mut crossings = vec![(0, 0); function.inst_count()];
-        let mut flights: Vec<InFlight> = Vec::new();
-        // For each register, one more than the index of the last load into it.
-        let mut last_load = vec![0_u32; function.reg_count()];
-        let mut now = 0;
-        for span in spans {
-            let (start, earlier) = (now, flights.len());
-            for &inst in &layout.insts[span.clone()] {
-                let timing = function.timing(inst);
-                for operand in function.operands(inst) {
-                    let flight = last_load[operand.reg.index()] as usize;
-                    if operand.is_read() && (1..=earlier).contains(&flight) {
-                        let InFlight { load, done, region_end } = flights[flight - 1];
-                        let (arrival, lead) = (
-                            done.saturating_sub(start),
-                            u64::from(function.timing(load).latency)
-                                .saturating_sub(now - region_end),
-                        );
-                        crossings[inst.index()].0 = (arrival as u16).max(crossings[inst.index()].0);
-                        crossings[load.index()].1 = (lead as u16).max(crossings[load.index()].1);
+    pub(crate) fn new(
+        function: &Function,
+        flow: &ControlFlow,
+        tour: &[Visit],
+        layout: &Layout,
+        traces: &Traces,
+    ) -> Self {
+        let (crossings, now) = (Self::default(), Moment::default());
+        let mut walk =
+            Walk { traces, crossings, now, starts: SecondaryMap::new(), ends: SecondaryMap::new() };
+        let mut loads: Vec<Load> = Vec::new();
+        // For each register, the number of loads up to the last one into it.
+        let mut last_load = SecondaryMap::<Reg, u32>::with_capacity(function.reg_count());
+        for region in tour.iter().flat_map(|visit| traces.regions_of(visit.block)) {
+            let ((trace, index), weight) =
+                (traces.owners[region], flow.weight(traces.regions[region].block));
+            if index == 0 {
+                walk.starts[trace] = walk.now;
+            }
+            let earlier = loads.len() as u32;
+            for &inst in &layout.insts[traces.spans[region].clone()] {
+                let (timing, operands) = (function.timing(inst), function.operands(inst));
+                for read in operands.iter().filter(|operand| operand.is_read()) {
+                    if (1..=earlier).contains(&last_load[read.reg]) {
+                        walk.read(&loads[last_load[read.reg] as usize - 1], inst, trace, weight);
                     }
                 }
                 if !timing.joins.is_empty() {
-                    flights.push(InFlight {
-                        load: inst,
-                        done: now + u64::from(timing.latency),
-                        region_end: 0,
-                    });
-                    let defs = function.operands(inst).iter().filter(|operand| operand.is_def());
-                    defs.for_each(|def| last_load[def.reg.index()] = flights.len() as u32);
+                    let latency = u64::from(timing.latency) + u64::from(timing.busy);
+                    loads.push(Load { inst, trace, issued: walk.now, latency, weight });
+                    walk.now.loads += 1;
+                    let defs = operands.iter().filter(|operand| operand.is_def());
+                    defs.for_each(|def| last_load[def.reg] = loads.len() as u32);
                 }
-                now += u64::from(timing.issue);
+                walk.now.cycle += u64::from(timing.issue);
             }
-            flights[earlier..].iter_mut().for_each(|flight| flight.region_end = now);
+            if index + 1 == traces.all[trace].regions.len() {
+                walk.ends[trace] = walk.now;
+            }
         }
-        let lead = |span: &Range<usize>| {
-            layout.insts[span.clone()]
-                .iter()
-                .map(|inst| u32::from(crossings[inst.index()].1))
-                .max()
-                .unwrap_or(0)
-        };
-        Self { regions: spans.iter().map(lead).collect(), insts: crossings }
+        walk.crossings
     }
+}
 
-    /// The longest that a later region may wait for a load of this one.
-    pub(crate) fn lead_of_region(&self, region: usize) -> u32 {
-        self.regions[region]
-    }
-
-    /// When the inputs of `inst` arrive after its region starts, and how long before the region's
-    /// end it should issue.
-    pub(crate) fn of(&self, inst: Inst) -> (u32, u32) {
-        let (arrival, lead) = self.insts[inst.index()];
-        (arrival.into(), lead.into())
+impl Walk<'_> {
+    fn read(&mut self, load: &Load, reader: Inst, trace: TraceId, weight: f64) {
+        let Self { traces, crossings, now, starts, ends } = self;
+        let cycles = |cycles: u64| cycles.try_into().unwrap_or(u16::MAX);
+        for (left, joint) in traces.outward(load.trace) {
+            let lead = cycles(load.latency.saturating_sub(now.cycle - ends[left].cycle));
+            if ends[left].loads <= load.issued.loads || lead == 0 {
+                break;
+            }
+            let crossing = &mut crossings.of[joint.map_or(load.inst, |joint| joint.inst)];
+            crossing.lead = crossing.lead.max(lead);
+            crossings.leads[left] = crossings.leads[left].max(lead);
+        }
+        // What is loaded before a loop holds up only its first trip. What a trace loads for its own
+        // next trip is better started earlier than read later.
+        for (entered, joint) in traces.outward(trace).take_while(|_| load.weight >= weight) {
+            let arrival =
+                cycles((load.issued.cycle + load.latency).saturating_sub(starts[entered].cycle));
+            if arrival == 0 || traces.outward(load.trace).any(|(own, _)| own == entered) {
+                break;
+            }
+            let crossing = &mut crossings.of[joint.map_or(reader, |joint| joint.inst)];
+            crossing.arrival = crossing.arrival.max(arrival);
+        }
     }
 }

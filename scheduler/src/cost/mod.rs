@@ -3,10 +3,12 @@
 mod crossings;
 mod spills;
 mod timeline;
+mod tour;
 
 pub(crate) use crossings::Crossings;
 pub(crate) use spills::Spills;
-pub use timeline::Timeline;
+pub(crate) use timeline::Timeline;
+pub(crate) use tour::{Visit, tour};
 use wavesched_ir::{Limiter, Machine};
 
 use crate::allocation::Allocation;
@@ -39,6 +41,11 @@ pub struct Figures {
 }
 
 impl Figures {
+    /// These registers, if they ran `waves` waves in `cycles` and all fitted.
+    pub(crate) fn without_spills(self, waves: u32, cycles: f64) -> Self {
+        Self { waves, cycles, spilled_vgprs: 0, parked_vgprs: 0, spilled_sgprs: 0, ..self }
+    }
+
     pub(crate) fn new(
         machine: &Machine,
         allocation: &Allocation,

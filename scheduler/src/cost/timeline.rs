@@ -1,88 +1,97 @@
 //! The cycles of one wave running alone, and of several sharing a SIMD.
 
-use wavesched_ir::{ControlFlow, Dwords, Function, Lanes, Layout, Queues, Unit};
+use cranelift_entity::SecondaryMap;
+use wavesched_ir::{
+    Block, ControlFlow, Dwords, Function, InstFlags, Lanes, Layout, Queues, Ready, Scoreboard, Unit,
+};
 
-/// The cycles of one wave running alone, weighted by loop depth.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Timeline {
-    /// Those in which the wave issues.
-    pub issuing: f64,
-    /// Those in which it waits.
-    pub stalled: f64,
-    /// Those for which it keeps each unit busy.
-    pub busy: [f64; Unit::COUNT],
-}
+use super::Visit;
 
 /// Most operands, and worth a short way of their own.
 const ONE_DWORD: Lanes = Lanes::dwords(0, 1);
-const QUEUES: usize = Queues::all().bits().count_ones() as usize;
+/// Waves that meet at a barrier this often, in cycles of one wave alone, have no time to drift apart.
+const LOCKSTEP_CYCLES: f64 = 2000.0;
+
+/// The cycles of one wave running alone, weighted by how often each block runs.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Timeline {
+    /// Those in which the wave issues.
+    pub(crate) issuing: f64,
+    /// Those in which it waits.
+    pub(crate) stalled: f64,
+    /// Those for which it keeps each unit busy.
+    pub(crate) busy: [f64; Unit::COUNT],
+    /// How often it waits for the other waves of its work-group.
+    barriers: f64,
+    /// The waves of a work-group that share one SIMD.
+    group: u32,
+}
 
 impl Timeline {
-    /// Walks one wave through `layout`. Entry `i` of `stalls` gets the wait before position `i`.
+    /// Walks one wave through `layout`. Also returns the wait before each position, which within
+    /// a loop is that of the steady state.
     pub(crate) fn new(
         function: &Function,
         flow: &ControlFlow,
+        tour: &[Visit],
         dwords: &Dwords,
         layout: &Layout,
-        mut stall: impl FnMut(usize, u32),
-    ) -> Self {
-        let mut timeline = Self::default();
-        // For each dword: when it is ready, and the queues that a reader has to wait out.
-        let mut ready = vec![(0_u32, Queues::empty()); dwords.count()];
-        // For each queue: when it is empty, and when it was last waited out.
-        let mut empty = [0_u32; QUEUES];
-        let (mut now, mut matrix_free) = (0_u32, 0);
-        let each = |queues: Queues| (0..QUEUES).filter(move |at| queues.bits() >> at & 1 != 0);
-        for block in function.blocks() {
-            let (mut issuing, mut stalled, mut busy) = (0_u64, 0_u64, [0_u64; Unit::COUNT]);
+    ) -> (Self, Vec<u32>) {
+        let waves = &function.machine().waves;
+        let mut timeline = Self { group: waves.group.div_ceil(waves.simds), ..Self::default() };
+        let mut stalls = vec![0; layout.insts.len()];
+        // For each dword: when it is ready, and through which queues.
+        let mut results = vec![(0_u32, Queues::empty()); dwords.count()];
+        let mut scoreboard = Scoreboard::default();
+        let mut forks = SecondaryMap::<Block, Scoreboard>::new();
+        for &Visit { block, weight } in tour {
+            let is_join =
+                function.predecessors(block).len() > 1 && flow.loop_header(block) != Some(block);
+            if let Some(fork) = flow.dominator(block).filter(|_| is_join) {
+                scoreboard.merge(&forks[fork]);
+            }
+            let (mut issuing, mut stalled, mut barriers) = (0_u64, 0_u64, 0_u32);
+            let mut busy = [0_u64; Unit::COUNT];
             for position in layout.span(block) {
                 let inst = layout.insts[position];
                 let (timing, operands) = (function.timing(inst), function.operands(inst));
-                let (mut start, mut drains) = (now, timing.drains);
+                let mut inputs = Ready::default();
                 for read in operands.iter().filter(|operand| operand.is_read() && timing.issue > 0)
                 {
-                    let mut wait = |(time, queues): &mut (u32, Queues)| {
-                        start = start.max(*time);
-                        drains |= std::mem::take(queues);
+                    let mut wait = |&(cycle, queues): &(u32, Queues)| {
+                        inputs = inputs.and(Ready::new(cycle, queues))
                     };
                     match read.lanes {
-                        ONE_DWORD => wait(&mut ready[dwords.first(read.reg)]),
-                        lanes => ready[dwords.of(read.reg, lanes)].iter_mut().for_each(wait),
+                        ONE_DWORD => wait(&results[dwords.first(read.reg)]),
+                        lanes => results[dwords.of(read.reg, lanes)].iter().for_each(wait),
                     }
                 }
-                if !drains.is_empty() {
-                    start = each(drains).fold(start, |start, at| start.max(empty[at]));
-                }
-                if timing.unit == Unit::Matrix {
-                    start = start.max(matrix_free);
-                    matrix_free = start.saturating_add(timing.busy.into());
-                }
-                let mut done = start.saturating_add(timing.latency.into());
-                if !timing.joins.is_empty() {
-                    done = each(timing.joins).fold(done, |done, at| done.max(empty[at]));
-                    each(timing.joins).for_each(|at| empty[at] = done);
-                }
-                let result = (done, if timing.unordered { timing.joins } else { Queues::empty() });
+                let now = scoreboard.cycle();
+                let (start, done) = scoreboard.issue(timing, inputs);
                 for def in operands.iter().filter(|operand| operand.is_def()) {
                     match def.lanes {
-                        ONE_DWORD => ready[dwords.first(def.reg)] = result,
-                        lanes => ready[dwords.of(def.reg, lanes)].fill(result),
+                        ONE_DWORD => results[dwords.first(def.reg)] = (done, timing.joins),
+                        lanes => results[dwords.of(def.reg, lanes)].fill((done, timing.joins)),
                     }
                 }
-                if start > now {
-                    stall(position, start - now);
-                }
+                stalls[position] = start - now;
                 stalled += u64::from(start - now);
                 issuing += u64::from(timing.issue);
+                barriers += u32::from(function.is(inst, InstFlags::JOINS_WAVES));
                 busy[timing.unit as usize] += u64::from(timing.busy);
-                now = start.saturating_add(timing.issue.into());
+                if let Some(blocked) = timing.blocks {
+                    busy[blocked as usize] += u64::from(timing.issue);
+                }
             }
-            let weight = flow.weight(block);
+            if function.successors(block).len() > 1 {
+                forks[block] = scoreboard;
+            }
             timeline.issuing += weight * issuing as f64;
             timeline.stalled += weight * stalled as f64;
+            timeline.barriers += weight * f64::from(barriers);
             timeline.busy.iter_mut().zip(busy).for_each(|(sum, busy)| *sum += weight * busy as f64);
         }
-        timeline
+        (timeline, stalls)
     }
 
     /// The same work with other stalls.
@@ -90,13 +99,28 @@ impl Timeline {
         Self { stalled: stalled.max(0.0), ..self }
     }
 
-    /// The cycles for each finished wave when `waves` run together. They queue for the busiest unit
-    /// and overlap freely otherwise, which is Erlang's loss formula for a finite population.
-    pub fn cycles(&self, waves: u32) -> f64 {
+    /// The same with this many more cycles of vector work. Fewer, where instructions issue in pairs.
+    pub(crate) fn with_vector_work(mut self, cycles: f64) -> Self {
+        self.issuing += cycles;
+        self.busy[Unit::Vector as usize] += cycles;
+        self
+    }
+
+    /// The cycles for each finished wave when `waves` run together.
+    pub(crate) fn cycles(&self, waves: u32) -> f64 {
         let busy = self.busy.into_iter().fold(1.0, f64::max);
         let away = (self.issuing + self.stalled - busy).max(0.0) / busy;
-        let idle = (1..=waves.max(1))
-            .fold(1.0, |idle, waves| away * idle / (f64::from(waves) + away * idle));
-        busy / (1.0 - idle)
+        let free = busy / utilization(away, waves);
+        // Waves in lockstep stall at the same time, so they count as one with the work of all.
+        let group = self.group.clamp(1, waves.max(1));
+        let lockstep =
+            (self.barriers * LOCKSTEP_CYCLES / (self.issuing + self.stalled).max(1.0)).min(1.0);
+        free + lockstep * (busy / utilization(away / f64::from(group), waves / group) - free)
     }
+}
+
+/// The share of the time for which the busiest unit works, if `waves` queue for it and each is
+/// `away` that many times as long as it holds the unit. This is Erlang's formula for a finite population.
+fn utilization(away: f64, waves: u32) -> f64 {
+    1.0 - (1..=waves.max(1)).fold(1.0, |idle, waves| away * idle / (f64::from(waves) + away * idle))
 }

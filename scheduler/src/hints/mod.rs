@@ -1,51 +1,58 @@
 //! Follows the pipelines that a kernel's author asked for.
 //!
-//! The members of a pipeline are put in its order and flagged [`InstFlags::SEQUENCED`]. Every later
+//! The members of a pipeline are put in its order by [`Edit::Sequence`]. Every later
 //! step keeps that order, and is free to move all other instructions around them.
 
 mod groups;
 mod interleave;
 mod sequence;
 
-use wavesched_ir::{Dag, Function, Hint, Inst, InstFlags, Liveness, Node, Region};
+use wavesched_ir::{Dag, Edit, Editor, Hint, Inst, Node};
+use wavesched_passes::{FunctionView, Proposal, Transform};
 
 use crate::commit::Committer;
 use sequence::Sequence;
 
-/// A copy of `function` in which `regions` follow their hints, unless none has a pipeline.
-pub(crate) fn follow<'a>(
-    function: &Function,
-    liveness: &Liveness,
-    regions: impl Iterator<Item = &'a Region>,
-) -> Option<Function> {
-    if !function.has_hints() {
-        return None;
+/// Makes regions follow their hints.
+pub(crate) struct Pipelines<'a> {
+    /// The only regions to change.
+    pub(crate) regions: Option<&'a [usize]>,
+}
+
+impl Transform for Pipelines<'_> {
+    fn name(&self) -> &str {
+        "pipelines"
     }
-    let mut committer = None;
-    let mut members: Vec<Inst> = Vec::new();
-    for region in regions {
-        let wishes = region.code(function).filter_map(|inst| function.hint(inst));
-        // Groups say more than an interleaving does, and of several interleavings the last counts.
-        let wishes = wishes.filter(|hint| !matches!(hint, Hint::Hold(_)));
-        let Some(wish) = wishes.max_by_key(|hint| matches!(hint, Hint::Group { .. })) else {
-            continue;
-        };
-        let dag = Dag::new(function, liveness, region);
-        let sequence = match wish {
-            Hint::Interleave(kinds) => interleave::sequence(function, &dag, kinds),
-            _ => groups::sequence(function, &dag),
-        };
-        let (order, pinned) = sequence.finish();
-        let insts = |nodes: Vec<Node>| nodes.into_iter().map(|node| dag.inst(node));
-        if pinned.len() > 1 {
-            members.extend(insts(pinned));
-            let committer = committer.get_or_insert_with(|| Committer::new(function, liveness));
-            committer.reorder(region, &insts(order).collect::<Vec<_>>());
+
+    fn propose(&self, view: &FunctionView<'_>, editor: &mut Editor<'_>) -> Option<Proposal> {
+        let FunctionView { function, liveness, .. } = *view;
+        let mut committer = Committer::new(function, liveness, editor);
+        let mut members: Vec<Inst> = Vec::new();
+        for (index, region) in function.regions().iter().enumerate() {
+            let hints = region.code(function).filter_map(|inst| function.hint(inst));
+            // Groups say more than an interleaving does, and of several interleavings the last counts.
+            let hints = hints.filter(|hint| !matches!(hint, Hint::Hold(_)));
+            let hint = hints.max_by_key(|hint| matches!(hint, Hint::Group { .. }));
+            let Some(hint) = hint.filter(|_| self.regions.is_none_or(|only| only.contains(&index)))
+            else {
+                continue;
+            };
+            let dag = Dag::new(function, liveness, region);
+            let sequence = match hint {
+                Hint::Interleave(kinds) => interleave::sequence(function, &dag, kinds),
+                _ => groups::sequence(function, &dag),
+            };
+            let (order, pinned) = sequence.finish();
+            let insts = |nodes: Vec<Node>| nodes.into_iter().map(|node| dag.inst(node));
+            if pinned.len() > 1 {
+                members.extend(insts(pinned));
+                committer.reorder(&[region], &[], &insts(order).collect::<Vec<_>>());
+            }
         }
+        committer.finish();
+        members.iter().for_each(|&inst| editor.push(Edit::Sequence(inst)));
+        Some(Proposal { waves: view.targets[0].waves, values: members.len() })
     }
-    let mut hinted = committer?.finish();
-    members.into_iter().for_each(|inst| hinted.add_flags(inst, InstFlags::SEQUENCED));
-    Some(hinted)
 }
 
 /// Whether `node` brings a value from memory.

@@ -36,6 +36,8 @@ pub(crate) fn least_pressure(region: &RegionView<'_>, start: &[Node]) -> Option<
     }
     let mut tracker = UpwardTracker::new(function, region.liveness);
     tracker.reset_below(region.region, region.pressure.below);
+    let mut of_start = tracker.clone();
+    start.iter().rev().for_each(|&node| _ = of_start.recede(dag.inst(node)));
     let mut successors = vec![0; dag.len()];
     dag.edges().for_each(|(from, to)| successors[from.index()] |= member(to.node));
     let is_used = |bank: &&Bank| dag.values().iter().any(|value| value.bank == **bank);
@@ -47,7 +49,7 @@ pub(crate) fn least_pressure(region: &RegionView<'_>, start: &[Node]) -> Option<
         plain: dag.nodes().filter(|&node| is_plain(function, dag, node)).map(member).sum(),
         mixes_banks: BANKS.iter().filter(is_used).count() > 1,
         start,
-        bound: region.pressure_of(start).vector_registers(function.machine()),
+        bound: of_start.max().vector_registers(function.machine()),
         dead_ends: FxHashMap::default(),
         placed: Vec::new(),
         steps: 0,

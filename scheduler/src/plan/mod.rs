@@ -1,206 +1,150 @@
-//! One plan for a whole function: the wave count, what to recompute, and each region's order.
+//! One plan for a whole function, because its worst region sets the waves of all.
+//!
+//! A transform makes a new [`Version`] of the function. A [`Search`] finds schedules of one version,
+//! and the [`Ranking`] keeps the best of all. Each phase adds to these, and undoes nothing.
 
 mod attempt;
-mod finish;
+mod invited;
+mod iterative;
+mod measure;
+mod moves;
+mod outcome;
 mod pairing;
-mod recompute;
-mod score;
+mod ranking;
+mod schedule;
 mod search;
-mod slot;
-mod stage;
+mod transforms;
 mod tuning;
-mod verify;
+mod version;
+mod waves;
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
-use wavesched_heuristics::{Combined, Direction};
+use cranelift_entity::PrimaryMap;
 use wavesched_ir::{ControlFlow, Function};
 
-use crate::order::Demand;
-use crate::{
-    Allocator, CustomStrategy, Effort, Error, Figures, ListScheduler, Objective, Outcome,
-    Scheduler, Strategy,
-};
-use score::{Candidate, Race};
+use crate::{Allocator, Error, Outcome, Scheduler};
+use ranking::{Candidate, Ranking};
+use schedule::Schedule;
 use search::Search;
-use stage::Stage;
 use tuning::Tuning;
-
-struct Planner<'a> {
-    scheduler: &'a Scheduler,
-    flow: &'a ControlFlow,
-    /// The input, then the functions that passes made of it.
-    versions: Vec<Search<'a>>,
-    /// The version that plans start from.
-    base: usize,
-    race: Race<'a>,
-    before: Figures,
-    /// The most waves worth aiming at.
-    most: u32,
-}
+use version::{Analysed, Freedom, Lineage, Shape, Version, VersionId};
 
 pub(crate) fn run(
     scheduler: &Scheduler,
     function: &Function,
     allocator: Option<&mut dyn Allocator>,
 ) -> Result<Outcome, Error> {
-    let options = &scheduler.options;
     let flow = ControlFlow::new(function);
-    let most = options.waves.unwrap_or(u32::MAX).clamp(1, function.machine().waves.ceiling);
-    let mut input = Search::new(Stage::new(Cow::Borrowed(function), &flow, 0, most), options);
-    let count = input.stage.regions.len();
-    if let Some(&region) = options.regions.iter().flatten().find(|&&region| region >= count) {
-        return Err(Error::NoSuchRegion { region, count });
+    let shape = Shape { tour: crate::cost::tour(&flow), flow };
+    let mut plan = Plan::new(scheduler, function, &shape, allocator.is_some())?;
+
+    let base = transforms::follow_pipelines(&mut plan);
+    if scheduler.options.strategy.plans_waves() {
+        plan.enter(base, Schedule::default());
+        for tuning in Tuning::all(scheduler.options.effort, allocator.is_some()) {
+            waves::seek(&mut plan, base, tuning);
+        }
+        transforms::improve_leader(&mut plan);
+    } else {
+        waves::order_by_name(&mut plan, base)?;
     }
-    let forecast = input.stage.forecast(&input.stage.layout, input.timeline, None);
-    let before = forecast.figures;
-    input.holes = forecast.allocation.holes;
-    let race = Race::new(scheduler, allocator.is_some());
-    let mut planner =
-        Planner { scheduler, flow: &flow, versions: vec![input], base: 0, race, before, most };
-    planner.follow_hints();
-    planner.plan()?;
+    invited::try_callers_strategies(&mut plan)?;
     let winner = match allocator {
-        Some(allocator) => planner.verify(allocator)?,
+        Some(allocator) => measure::best_finalist(&mut plan, allocator)?,
         None => {
-            let best = planner.race.take_best();
-            planner.paired(&best).unwrap_or(best)
+            let leader = plan.leader().clone();
+            pairing::paired(&mut plan, &leader).unwrap_or(leader)
         }
     };
-    planner.finish(winner)
+    outcome::checked(&plan, winner)
 }
 
-impl<'a> Planner<'a> {
-    /// Makes the version that follows the author's pipelines the one that plans start from.
-    fn follow_hints(&mut self) {
-        let (options, input) = (&self.scheduler.options, &self.versions[0]);
-        let stage = &input.stage;
-        let free = input.slots.iter().map(|slot| &stage.regions[slot.region]);
-        if options.strategy != Strategy::Source
-            && let Some(hinted) = crate::hints::follow(&stage.function, &stage.liveness, free)
-        {
-            self.base = self.versions.len();
-            self.versions.push(Search::new(
-                Stage::new(Cow::Owned(hinted), self.flow, 0, self.most),
-                options,
-            ));
+/// What the phases share.
+struct Plan<'a> {
+    scheduler: &'a Scheduler,
+    shape: &'a Shape,
+    searches: PrimaryMap<VersionId, Search<'a>>,
+    ranking: Ranking<'a>,
+    /// The function as it came.
+    input: VersionId,
+    /// The most waves worth aiming at.
+    most_waves: u32,
+}
+
+impl<'a> Plan<'a> {
+    fn new(
+        scheduler: &'a Scheduler,
+        function: &'a Function,
+        shape: &'a Shape,
+        keeps_all: bool,
+    ) -> Result<Self, Error> {
+        let (options, limits) = (&scheduler.options, &function.machine().waves);
+        if let Some(chosen) = &options.regions {
+            let count = function.regions().len();
+            if let Some(&region) = chosen.iter().find(|&&region| region >= count) {
+                return Err(Error::NoSuchRegion { region, count });
+            }
         }
+        let most_waves = options.waves.unwrap_or(u32::MAX).clamp(1, limits.ceiling);
+        let freedom = Freedom { motion: options.allows_transforms(), whole_tuples: 0 };
+        let version = Version::new(Analysed::new(Cow::Borrowed(function)), None, shape, freedom);
+        let forecast = version.forecast(&version.lay_out(&Schedule::default()), most_waves, None);
+        let mut search = Search::new(version, options);
+        search.holes = forecast.allocation.holes;
+
+        let before = forecast.figures;
+        let counted = options.waves.unwrap_or(limits.assured.max(before.waves)).min(most_waves);
+        let ranking = Ranking::new(scheduler, before, counted.max(1), keeps_all);
+        let mut searches = PrimaryMap::new();
+        let input = searches.push(search);
+        Ok(Self { scheduler, shape, searches, ranking, input, most_waves })
     }
 
-    fn plan(&mut self) -> Result<(), Error> {
-        let options = &self.scheduler.options;
-        let aim = options.waves.map_or(self.before.waves, |_| self.most);
-        let mut strategies = self.scheduler.strategies.clone();
-        if options.strategy == Strategy::List {
-            let list = |direction| {
-                Arc::new(ListScheduler { heuristic: Combined::default(), direction })
-                    as Arc<dyn CustomStrategy>
+    fn add_version(&mut self, function: Function, lineage: Lineage, freedom: Freedom) -> VersionId {
+        let version =
+            Version::new(Analysed::new(Cow::Owned(function)), Some(lineage), self.shape, freedom);
+        self.searches.push(Search::new(version, &self.scheduler.options))
+    }
+
+    /// A version that is `parent` in the order of `schedule`.
+    fn commit(&mut self, parent: VersionId, schedule: Schedule, freedom: Freedom) -> VersionId {
+        let (function, edits) = self.searches[parent].version.commit(&schedule).finish();
+        self.add_version(function, Lineage { parent, schedule, edits, transform: None }, freedom)
+    }
+
+    /// `schedule` of `version` with its forecast.
+    fn candidate(&self, version: VersionId, schedule: Schedule) -> Candidate {
+        let own = &self.searches[version].version;
+        if version == self.input && schedule.is_input() {
+            return Candidate {
+                version,
+                schedule,
+                figures: self.ranking.before,
+                timeline: own.timeline,
             };
-            strategies.extend([Direction::BottomUp, Direction::TopDown].map(list));
         }
-        let search = &mut self.versions[self.base];
-        search.invite(&strategies, aim)?;
-        let keeps_waves = options.waves.is_some() || options.objective == Objective::Occupancy;
-        let (limit, hiding_at) = match options.strategy {
-            Strategy::Auto | Strategy::MaxOccupancy => return self.explore(),
-            Strategy::MinReg => (search.limit(1).with_vectors(Demand::ZERO), None),
-            Strategy::Ilp if keeps_waves => (search.limit(aim), Some(aim)),
-            Strategy::Ilp => (search.limit(1), Some(1)),
-            Strategy::Source | Strategy::List => (search.limit(aim), None),
-        };
-        let mut arrangement = search.stage.input();
-        if options.strategy != Strategy::Source || !strategies.is_empty() {
-            let hiding = hiding_at.map(|waves| (waves, Tuning::first(options.effort)));
-            search.arrange(&mut arrangement, limit, hiding, |_| Some(0));
-        }
-        self.enter(self.base, arrangement);
-        let kept = aim.min(self.before.waves);
-        if keeps_waves && self.race.leading().is_some_and(|leading| leading.waves < kept) {
-            self.enter(self.base, self.versions[self.base].stage.input());
-        }
-        Ok(())
+        let laid = own.lay_out(&schedule);
+        let (figures, timeline) =
+            (own.forecast(&laid, self.ranking.counted_waves, None).figures, laid.timeline);
+        Candidate { version, schedule, figures, timeline }
     }
 
-    /// Enters `arrangement` of `version` in the race.
-    fn enter(&mut self, version: usize, arrangement: stage::Arrangement) {
-        let stage = &self.versions[version].stage;
-        let figures = if version == 0 && arrangement.layout == stage.layout {
-            self.before
-        } else {
-            stage.forecast(&arrangement.layout, stage.timeline(&arrangement.layout).0, None).figures
-        };
-        self.race.consider(Candidate { version, arrangement, figures });
+    fn enter(&mut self, version: VersionId, schedule: Schedule) {
+        self.ranking.enter(self.candidate(version, schedule));
     }
 
-    /// Tries the most waves that reordering reaches, more by recomputing, and fewer for less stalling.
-    fn explore(&mut self) -> Result<(), Error> {
-        self.enter(self.base, self.versions[self.base].stage.input());
-        let effort = self.scheduler.options.effort;
-        let variations = Tuning::variations()
-            .filter(|_| effort == Effort::Max)
-            .take(if self.race.keeps_all() { usize::MAX } else { 0 });
-        for tuning in Tuning::of(effort).iter().copied().chain(variations) {
-            let mut version = self.base;
-            if tuning.whole_tuples > 0 {
-                let function = self.versions[self.base].stage.function.clone();
-                version = self.add_version(function, tuning, self.most)?;
-            }
-            let reached = self.versions[version].reach(self.most);
-            // Where registers are short whatever the order, recomputing goes first, and mostly
-            // leaves nothing for the plain version to win.
-            if self.versions[version].has_slack(reached) {
-                let met = self.descend(version, reached, tuning);
-                if effort > Effort::Fast {
-                    self.recompute(version, met.map_or(0, |met| met + 1), tuning)?;
-                }
-            } else {
-                self.recompute(version, reached, tuning)?;
-                if effort > Effort::Fast || !self.race.is_led_after(version) {
-                    self.descend(version, reached, tuning);
-                }
-            }
-        }
-        Ok(())
+    fn leader(&self) -> &Candidate {
+        self.ranking.leader().expect("the first phase enters a candidate")
     }
 
-    fn add_version(
-        &mut self,
-        function: Cow<'a, Function>,
-        tuning: Tuning,
-        waves: u32,
-    ) -> Result<usize, Error> {
-        let mut search = Search::new(
-            Stage::new(function, self.flow, tuning.whole_tuples, self.most),
-            &self.scheduler.options,
-        );
-        search.invite(&self.scheduler.strategies, waves)?;
-        self.versions.push(search);
-        Ok(self.versions.len() - 1)
+    fn follows_pipelines(&self) -> bool {
+        self.searches.values().any(|search| search.version.follows_pipelines())
     }
 
-    /// Tries wave counts from `from` down, while fewer could still win. Returns the most that were
-    /// met without spills.
-    fn descend(&mut self, version: usize, from: u32, tuning: Tuning) -> Option<u32> {
-        let fits = self.base == 0 && self.before.spilled_vgprs + self.before.parked_vgprs == 0;
-        let mut met = fits.then_some(self.before.waves);
-        let (mut waves, mut stalled) = (from, 0.0);
-        for _ in 0..tuning.levels {
-            let search = &mut self.versions[version];
-            if !self.race.has_room(self.before, &search.timeline.with_stalls(stalled), waves) {
-                break;
-            }
-            let result = search.attempt(waves, tuning, version, &mut self.race);
-            met = met.max(result.met.then_some(waves));
-            // More registers seldom remove more than half of the stalls that are left.
-            stalled = result.stalled * if result.met { 0.5 } else { 0.25 };
-            let Some(roomier) =
-                (1..waves).rev().find(|&fewer| search.budget(fewer) != search.budget(waves))
-            else {
-                break;
-            };
-            waves = roomier;
-        }
-        met
+    /// How `version` came from the input, the last step first.
+    fn lineage(&self, version: VersionId) -> impl Iterator<Item = &Lineage> {
+        let of = |version: VersionId| self.searches[version].version.lineage.as_ref();
+        std::iter::successors(of(version), move |lineage| of(lineage.parent))
     }
 }

@@ -1,6 +1,6 @@
 //! The peak demand of what is left of an order, as nodes are taken out of it.
 
-use super::Demand;
+use wavesched_pressure::Demand;
 
 #[derive(Clone, Copy)]
 struct Span {
@@ -13,14 +13,14 @@ struct Span {
 const EMPTY: Span = Span { change: Demand::ZERO, peak: Demand::NEVER };
 
 /// A binary tree over the steps of an order.
-pub(super) struct Remainder {
+pub(crate) struct Remainder {
     spans: Vec<Span>,
     leaves: usize,
 }
 
 impl Remainder {
     /// Each step is what it adds, and the most that it adds on the way.
-    pub(super) fn new(steps: &[(Demand, Demand)]) -> Self {
+    pub(crate) fn new(steps: &[(Demand, Demand)]) -> Self {
         let leaves = steps.len().next_power_of_two();
         let mut tree = Self { spans: vec![EMPTY; 2 * leaves], leaves };
         for (leaf, &(change, peak)) in tree.spans[leaves..].iter_mut().zip(steps) {
@@ -32,18 +32,18 @@ impl Remainder {
 
     /// The most that the remaining steps add.
     #[inline]
-    pub(super) fn peak(&self) -> Demand {
+    pub(crate) fn peak(&self) -> Demand {
         self.spans[1].peak
     }
 
     #[inline]
-    pub(super) fn get(&self, step: u32) -> (Demand, Demand) {
+    pub(crate) fn get(&self, step: u32) -> (Demand, Demand) {
         let Span { change, peak } = self.spans[self.leaves + step as usize];
         (change, peak)
     }
 
     #[inline]
-    pub(super) fn set(&mut self, step: u32, (change, peak): (Demand, Demand)) {
+    pub(crate) fn set(&mut self, step: u32, (change, peak): (Demand, Demand)) {
         let mut at = self.leaves + step as usize;
         self.spans[at] = Span { change, peak };
         while at > 1 {
@@ -53,7 +53,7 @@ impl Remainder {
     }
 
     #[inline]
-    pub(super) fn add(&mut self, step: u32, amount: Demand) {
+    pub(crate) fn add(&mut self, step: u32, amount: Demand) {
         let (change, peak) = self.get(step);
         self.set(step, (change + amount, peak + amount));
     }

@@ -1,0 +1,187 @@
+//! The phases that ask transforms for edits, and schedule what those make of the function.
+
+use std::borrow::Cow;
+
+use tracing::debug_span;
+use wavesched_ir::{Edit, Editor};
+use wavesched_passes::{Basis, Change, FunctionView, Proposal, TRANSFORMS, Target, Transform};
+
+use super::schedule::Schedule;
+use super::tuning::Tuning;
+use super::version::{Analysed, Lineage, VersionId};
+use super::{Plan, waves};
+use crate::Strategy;
+use crate::cost::Timeline;
+use crate::hints::Pipelines;
+
+/// A version in one order, as transforms see it.
+struct Snapshot {
+    version: VersionId,
+    schedule: Schedule,
+    /// `None` where that is the version's own order.
+    committed: Option<(Analysed<'static>, Vec<Edit>)>,
+    timeline: Timeline,
+    stalls: Vec<u32>,
+}
+
+impl Snapshot {
+    fn new(plan: &Plan<'_>, version: VersionId, schedule: Schedule) -> Self {
+        let own = &plan.searches[version].version;
+        let committed = (!schedule.is_input()).then(|| {
+            let (function, edits) = own.commit(&schedule).finish();
+            (Analysed::new(Cow::Owned(function)), edits)
+        });
+        let (timeline, stalls) =
+            own.walk(committed.as_ref().map_or(&own.code.layout, |(code, _)| &code.layout));
+        Self { version, schedule, committed, timeline, stalls }
+    }
+
+    /// The version that `transform` proposes, if any.
+    fn propose(
+        &self,
+        plan: &mut Plan<'_>,
+        transform: &dyn Transform,
+        targets: &[Target],
+        slack: u32,
+    ) -> Option<(VersionId, Proposal)> {
+        let _transform = debug_span!("transform", name = transform.name()).entered();
+        let version = &plan.searches[self.version].version;
+        let (code, ordering) =
+            self.committed.as_ref().map_or((&version.code, &[][..]), |(code, edits)| (code, edits));
+        let gain = |Change { waves, issue, stalls }| {
+            plan.ranking.gain(
+                &self.timeline.with_stalls(self.timeline.stalled + stalls).with_vector_work(issue),
+                waves,
+            )
+        };
+        let Analysed { function, liveness, layout } = code;
+        let (flow, stalls) = (&plan.shape.flow, &self.stalls[..]);
+        let view =
+            FunctionView { function, liveness, flow, layout, stalls, targets, slack, gain: &gain };
+        let mut editor = Editor::new(function);
+        let proposal =
+            transform.propose(&view, &mut editor).filter(|_| !editor.edits().is_empty())?;
+        let (function, edits) = editor.finish();
+        let lineage = Lineage {
+            parent: self.version,
+            schedule: self.schedule.clone(),
+            edits: ordering.iter().cloned().chain(edits).collect(),
+            transform: Some((transform.name().into(), proposal.values)),
+        };
+        let proposal = Proposal { waves: proposal.waves.clamp(1, plan.most_waves), ..proposal };
+        Some((plan.add_version(function, lineage, version.freedom), proposal))
+    }
+}
+
+/// The built-in transforms that start from `basis`, and then the caller's.
+fn with_basis<'a>(
+    plan: &Plan<'a>,
+    basis: Basis,
+) -> impl Iterator<Item = &'a dyn Transform> + use<'a> {
+    let built_in = if plan.scheduler.options.allows_transforms() { TRANSFORMS } else { &[] };
+    let callers = plan.scheduler.transforms.iter().map(|transform| &**transform);
+    built_in.iter().copied().chain(callers).filter(move |transform| transform.basis() == basis)
+}
+
+fn target(plan: &Plan<'_>, waves: u32, spills_otherwise: bool) -> Target {
+    Target { waves, budget: plan.searches[plan.input].budget(waves), spills_otherwise }
+}
+
+/// The version that follows the author's pipelines, which all plans start from.
+pub(super) fn follow_pipelines(plan: &mut Plan<'_>) -> VersionId {
+    let options = &plan.scheduler.options;
+    if options.strategy == Strategy::Source
+        || !plan.searches[plan.input].version.function().has_hints()
+    {
+        return plan.input;
+    }
+    let (pipelines, targets) =
+        (Pipelines { regions: options.regions.as_deref() }, [target(plan, plan.most_waves, false)]);
+    let proposed =
+        Snapshot::new(plan, plan.input, Schedule::default()).propose(plan, &pipelines, &targets, 0);
+    proposed.map_or(plan.input, |(version, _)| version)
+}
+
+/// Tries the transforms that lower the pressure of `from`, to end spills or to run `least` waves or
+/// more. Each starts from the last one's result, if that leads.
+pub(super) fn lower_pressure(plan: &mut Plan<'_>, mut from: VersionId, least: u32, tuning: Tuning) {
+    for transform in with_basis(plan, Basis::LeastPressure) {
+        let (search, leader) = (&plan.searches[from], plan.leader().figures);
+        let (fewest, spills_scalars) =
+            (search.fewest_waves().min(plan.most_waves), leader.spilled_sgprs > 0);
+        let least = if spills_scalars { least.min(leader.waves) } else { least }.max(fewest);
+        let counts = std::iter::successors(Some(plan.most_waves), |&waves| search.roomier(waves));
+        let counts = counts.take_while(|&waves| waves >= least);
+        let mut targets: Vec<Target> = counts.map(|waves| target(plan, waves, false)).collect();
+        targets.reverse();
+        targets.truncate(tuning.targets);
+        let Some(first) = targets.first_mut() else { return };
+        first.spills_otherwise = spills_scalars || first.waves <= fewest;
+
+        // Ordering will remove at least half of the stalls.
+        let stalled = search.version.timeline.stalled / 2.0;
+        if !plan.ranking.could_win(&search.version.timeline.with_stalls(stalled), plan.most_waves) {
+            return;
+        }
+        let (limit, mut slack) = (search.limit(least), tuning.slack + search.holes);
+        let schedule = plan.searches[from].least_pressure(limit);
+        let mut snapshot = Snapshot::new(plan, from, schedule);
+        snapshot.timeline = snapshot.timeline.with_stalls(stalled);
+        for _ in 0..tuning.rounds.min(2) {
+            let Some((version, Proposal { waves, .. })) =
+                snapshot.propose(plan, transform, &targets, slack)
+            else {
+                break;
+            };
+            let met = schedule_proposed(plan, version, waves, tuning);
+            if plan.leader().version == version {
+                from = version;
+            }
+            // Only gaps stood in the way, so a few more values may clear it.
+            let search = &plan.searches[version];
+            if met >= Some(waves) || !search.has_slack(waves) {
+                break;
+            }
+            slack = slack.max(search.holes) + 2 * tuning.slack;
+        }
+    }
+}
+
+/// Tries each transform that starts from the best schedule so far.
+pub(super) fn improve_leader(plan: &mut Plan<'_>) {
+    let mut snapshot: Option<Snapshot> = None;
+    for transform in with_basis(plan, Basis::Leader) {
+        let (leader, effort) = (plan.leader(), plan.scheduler.options.effort);
+        let (search, figures) = (&plan.searches[leader.version], leader.figures);
+        let counts = std::iter::successors(Some(figures.waves.min(plan.most_waves)), |&waves| {
+            search.roomier(waves)
+        });
+        let spills = figures.spilled_vgprs + figures.parked_vgprs + figures.spilled_sgprs > 0;
+        let levels = Tuning::first(effort).levels as usize;
+        let mut targets: Vec<Target> =
+            counts.take(levels).map(|waves| target(plan, waves, spills)).collect();
+        targets.reverse();
+        snapshot.take_if(|old| old.version != leader.version);
+        let snapshot = snapshot
+            .get_or_insert_with(|| Snapshot::new(plan, leader.version, leader.schedule.clone()));
+        let Some((version, Proposal { waves, .. })) =
+            snapshot.propose(plan, transform, &targets, Tuning::first(effort).slack)
+        else {
+            continue;
+        };
+        for &tuning in Tuning::of(effort).iter().filter(|tuning| tuning.whole_tuples == 0) {
+            schedule_proposed(plan, version, waves, tuning);
+        }
+    }
+}
+
+/// Returns the most waves that `version` met without spills.
+fn schedule_proposed(
+    plan: &mut Plan<'_>,
+    version: VersionId,
+    waves: u32,
+    tuning: Tuning,
+) -> Option<u32> {
+    let reached = plan.searches[version].reach(waves);
+    waves::descend(plan, version, reached, Tuning { levels: tuning.levels.div_ceil(3), ..tuning })
+}
