@@ -10,6 +10,9 @@ use memchr::memmem;
 
 use super::job::{self, Job};
 
+const DRY_RUN: &str = "-fdriver-only";
+/// The options of `clang -cc1` whose value is the driver's command line.
+const COMMAND_LINES: [&str; 2] = ["-record-command-line", "-dwarf-debug-flags"];
 /// What the driver logs before each job.
 const HEADING: &str = "[Logging clang options]\n";
 /// What it logs before a job that it would run without starting a process.
@@ -55,12 +58,12 @@ pub fn may_be_for_gpu(command: &Job) -> bool {
 impl<'a> Plan<'a> {
     /// Has the driver do all of `command` but run its jobs. That works through `hipcc` too.
     pub fn new(command: &Job, scratch: &'a Path) -> Result<Self, String> {
-        if command.has("-###") || command.has("-fdriver-only") {
+        if command.has("-###") || command.has(DRY_RUN) {
             return Ok(Self { jobs: Vec::new(), messages: Vec::new(), scratch });
         }
         let log = scratch.join("jobs");
         let mut ask =
-            Job::new([&command.program]).with(["-fdriver-only"]).with(&command.arguments).command();
+            Job::new([&command.program]).with([DRY_RUN]).with(&command.arguments).command();
         ask.env("CC_PRINT_OPTIONS", "1").env("CC_PRINT_OPTIONS_FILE", &log).env("TMPDIR", scratch);
         let answer = job::capture(&mut ask)?;
         if !answer.status.success() {
@@ -70,6 +73,7 @@ impl<'a> Plan<'a> {
         // Without jobs there is no log.
         let mut jobs =
             parse(&fs::read(log).unwrap_or_default()).ok_or("the driver's jobs cannot be read")?;
+        forget_dry_run(command, &mut jobs).map_err(|error| error.to_string())?;
         if wants_colour(command) {
             let compilers = jobs.iter_mut().filter(|job| job.has("-cc1"));
             compilers.for_each(|job| job.arguments.insert(1, "-fcolor-diagnostics".into()));
@@ -86,6 +90,22 @@ impl<'a> Plan<'a> {
         };
         (index..self.jobs.len()).find_map(product)
     }
+}
+
+/// Takes our flag out of the command lines that the driver has recorded.
+fn forget_dry_run(command: &Job, jobs: &mut [Job]) -> io::Result<()> {
+    for Job { arguments, .. } in jobs {
+        for at in 1..arguments.len() {
+            if COMMAND_LINES.iter().any(|option| arguments[at - 1] == *option) {
+                let line = arguments[at].to_string_lossy().replacen(&format!(" {DRY_RUN}"), "", 1);
+                arguments[at] = line.into();
+            }
+        }
+    }
+    let database = command.values("-MJ").chain(command.joined("-MJ")).map(Path::new);
+    database.filter(|path| path.is_file()).try_for_each(|path| {
+        fs::write(path, fs::read_to_string(path)?.replace(&format!(", \"{DRY_RUN}\""), ""))
+    })
 }
 
 /// Whether the driver would have chosen colour, had it seen our terminal.

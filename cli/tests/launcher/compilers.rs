@@ -126,3 +126,26 @@ fn the_plugin_is_used_where_it_matches() {
         assert_eq!(is_compared, [!is_used; 2], "{settings} {clang} {options}");
     }
 }
+
+#[test]
+#[ignore = "needs clang, lld and llc 22"]
+fn recorded_command_lines_are_the_users() {
+    let folder = Folder::with_project();
+    let options = "-c -g -grecord-command-line -MJ k.json -o k.o";
+    folder.sh(&format!("wavesched-cc {HIP} blur.hip {options}")).succeeds();
+    for name in ["k.o", "k.json"] {
+        let text = String::from_utf8_lossy(&fs::read(folder.path(name)).unwrap()).into_owned();
+        assert!(text.contains("-offload-arch=gfx90a") && !text.contains("driver-only"), "{name}");
+    }
+}
+
+#[test]
+#[ignore = "needs clang, lld and llc 22"]
+fn a_link_in_parts_keeps_the_kernels_of_an_archive() {
+    let folder = Folder::with_project();
+    let hip = format!("wavesched-cc {HIP} -fgpu-rdc -fPIC");
+    folder.sh(&format!("{hip} -c -DRDC blur.hip weights.hip && ar rc libblur.a blur.o")).succeeds();
+    let link = "--hip-link -shared -no-hip-rt weights.o -L. -lblur -o out";
+    folder.sh(&format!("{OWN_ORDER} WAVESCHED_STRICT=1 {hip} {link}")).succeeds();
+    folder.assert_scheduled("out", 2);
+}

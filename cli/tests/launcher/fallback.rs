@@ -48,6 +48,7 @@ fn one_line_says_why_and_strict_mode_fails() {
     for (settings, options, cause) in [
         ("", "-c -O0", "nothing is scheduled at -O0"),
         ("WAVESCHED_LLC=./broken-llc", "-c", "out of order"),
+        ("", "-c -foffload-lto=thin", "thin LTO"),
         ("WAVESCHED_LLC=./absent", "-c", "./absent cannot be run"),
         ("WAVESCHED_LLC=./broken-llc", rdc, "out of order"),
     ] {

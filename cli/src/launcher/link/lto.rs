@@ -48,8 +48,11 @@ pub fn link(
     }
 
     let backend = Backend::new(clang, &codegen, settings, scratch)?;
-    let plain =
-        link.writing(&scratch.join("part")).with(["--lto-emit-asm", "--save-temps=precodegen"]);
+    let plain = link.writing(&scratch.join("part")).with([
+        "--lto-emit-asm",
+        "--save-temps=precodegen",
+        "--save-temps=combinedindex",
+    ]);
     let (mut printed, mut record) = (plain.capture()?, Record::default());
     for (bitcode, assembly) in parts(scratch)? {
         let plain = || match fs::read_to_string(&assembly) {
@@ -85,6 +88,10 @@ fn holds_bitcode(word: &OsString) -> bool {
 
 /// The bitcode and the assembly of each part that lld has split the module into.
 fn parts(scratch: &Path) -> Result<Vec<(PathBuf, PathBuf)>, String> {
+    // Thin modules are saved elsewhere, and their kernels would be missing.
+    if scratch.join("part.index.bc").exists() {
+        return Err("the link uses thin LTO".to_owned());
+    }
     let entries = fs::read_dir(scratch).map_err(|error| error.to_string())?;
     let number =
         |name: OsString| name.to_str()?.strip_prefix("part.")?.strip_suffix(PART)?.parse().ok();
@@ -98,7 +105,7 @@ fn parts(scratch: &Path) -> Result<Vec<(PathBuf, PathBuf)>, String> {
     };
     let parts: Vec<_> = numbers.into_iter().map(part).collect();
     match parts.is_empty() {
-        true => Err("lld gave no optimised module, as with thin LTO".to_owned()),
+        true => Err("lld gave no optimised module".to_owned()),
         false => Ok(parts),
     }
 }

@@ -39,7 +39,7 @@ pub fn with_stand_in(launcher: &OsString, command: &Job, plan: &Plan<'_>) -> Res
         [folder.clone()].into_iter().chain(others.iter().flat_map(env::split_paths)),
     );
     match install(launcher, plan, &folder).and(search.map_err(io::Error::other)) {
-        Ok(search) => driver.env(SEARCH_PATH, search),
+        Ok(search) => driver.env(SEARCH_PATH, search).env("TMPDIR", plan.scratch),
         Err(error) => {
             return plain(command, Some(format!("the linker cannot be wrapped: {error}")));
         }
