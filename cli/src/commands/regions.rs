@@ -39,8 +39,7 @@ pub fn run(args: &Args) -> Result {
             subject.functions.iter().map(|&function| (function, rows(function, among.as_deref())));
         output::print(|out| {
             if args.json {
-                let functions: Value = listings.map(|(function, rows)| to_json(function, &rows)).collect();
-                return writeln!(out, "{:#}", json!({"file": subject.name, "functions": functions}));
+                return subject.write_json(listings.map(|(function, rows)| to_json(function, &rows)), out);
             }
             listings.try_for_each(|(function, rows)| {
                 writeln!(out, "{}", subject.title(function))?;

@@ -4,6 +4,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use serde_json::{Value, json};
 use tracing::info_span;
 use wavesched::ScheduledModule;
 use wavesched::mir::{MirFunction, Module};
@@ -108,6 +109,20 @@ impl<'a> Subject<'a> {
             self.name
         );
         printable(&title).into_owned()
+    }
+
+    /// Writes the file's name and its `functions`, one at a time: as values they are large.
+    pub fn write_json(
+        &self,
+        functions: impl Iterator<Item = Value>,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        write!(out, "{{\n  \"file\": {},\n  \"functions\": [", json!(self.name))?;
+        for (index, function) in functions.enumerate() {
+            let indented = format!("\n{function:#}").replace('\n', "\n    ");
+            write!(out, "{}{indented}", if index == 0 { "" } else { "," })?;
+        }
+        writeln!(out, "\n  ]\n}}")
     }
 
     /// The one region that was asked for. An option may be left out where there is no choice.

@@ -69,7 +69,8 @@ pub fn run(args: &Args) -> Result {
         let module = subject.schedule(&scheduler)?;
         output::print(|out| {
             if args.json {
-                return writeln!(out, "{:#}", to_json(subject, &module, &scheduler, args.peak));
+                let all = explanations(subject, &module, &scheduler, args.peak);
+                return subject.write_json(all.map(|each| each.to_json()), out);
             }
             explanations(subject, &module, &scheduler, args.peak).try_for_each(|explanation| {
                 writeln!(out, "{}\n", subject.title(explanation.parsed))?;
