@@ -11,7 +11,7 @@ pub struct Shape {
     fill: fn(&mut Code, u32),
 }
 
-pub const SHAPES: [Shape; 9] = [
+pub const SHAPES: [Shape; 10] = [
     Shape { name: "independent", fill: independent },
     Shape { name: "chain", fill: chain },
     Shape { name: "memory", fill: memory },
@@ -21,6 +21,7 @@ pub const SHAPES: [Shape; 9] = [
     Shape { name: "random", fill: random },
     Shape { name: "blocks", fill: |code, size| blocks(code, size, false) },
     Shape { name: "loops", fill: |code, size| blocks(code, size, true) },
+    Shape { name: "recomputed", fill: recomputed },
 ];
 
 const HEAD: &str = r#"--- |
@@ -159,4 +160,16 @@ fn blocks(code: &mut Code, size: u32, loops: bool) {
         code.line(format_args!("S_CBRANCH_SCC1 %bb.{target}, implicit undef $scc"));
     }
     code.text += &format!("  bb.{exit}:\n");
+}
+
+/// Blocks of ten instructions, which read more cheap values than fit.
+fn recomputed(code: &mut Code, size: u32) {
+    let cheap: Vec<Value> = (0..300).map(|constant| code.add(constant, SEED)).collect();
+    let mut cheap = cheap.into_iter().cycle();
+    for block in 1..=size / 10 {
+        code.text += &format!("  bb.{block}:\n");
+        let loaded = code.load(0);
+        let sum = cheap.by_ref().take(8).fold(loaded, |sum, value| code.add(value, sum));
+        code.store(sum, 0);
+    }
 }

@@ -80,6 +80,8 @@ public:
     Stays.resize(Numbers.Insts.size());
     for (const bridge::OperandChange &Change : items(Edit.operands))
       change(Change);
+    for (const bridge::FormChange &Change : items(Edit.forms))
+      change(Change);
     for (const MachineInstr *MI : ArrayRef(Numbers.Insts).take_back(Edit.new_insts.size))
       forgetRanges(*MI);
     for (const uint32_t Inst : items(Edit.moved))
@@ -136,6 +138,20 @@ private:
       forgetRange(MO.getReg());
     }
     setLiveness(MO, Change.flags);
+  }
+
+  void change(const bridge::FormChange &Change) {
+    MachineInstr &MI = *Numbers.Insts[Change.inst];
+    MI.setDesc(opcodeNamed(TII, name(Change.opcode)));
+    if (Change.size == 0)
+      return;
+    MachineOperand &Offset = MI.getOperand(Change.offset_operand);
+    Offset.setImm(Offset.getImm() + Change.skipped);
+    SmallVector<MachineMemOperand *, 2> Accesses;
+    for (const MachineMemOperand *Whole : MI.memoperands())
+      Accesses.push_back(
+          MF.getMachineMemOperand(Whole, Change.skipped, LLT::scalar(8 * Change.size)));
+    MI.setMemRefs(MF, Accesses);
   }
 
   void giveUpSlot(uint32_t Inst) {

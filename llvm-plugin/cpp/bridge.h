@@ -232,6 +232,17 @@ struct OperandChange {
   uint64_t lanes;
 };
 
+/// An instruction that gets another opcode with the same operands.
+struct FormChange {
+  uint32_t inst;
+  /// For a slice of a load: the position of its offset, the bytes by which that grows, and the
+  /// bytes that it loads. Else all are zero.
+  uint16_t offset_operand;
+  uint16_t skipped;
+  uint16_t size;
+  Slice<uint8_t> opcode;
+};
+
 /// A region that changes. Its new order starts where that of the one before it ends.
 struct RegionChange {
   uint32_t block;
@@ -264,6 +275,7 @@ struct Edit {
   /// Instructions that go to another region.
   Slice<uint32_t> moved;
   Slice<OperandChange> operands;
+  Slice<FormChange> forms;
   Slice<RegionChange> regions;
   Slice<uint32_t> order;
   Slice<Preference> preferences;

@@ -249,6 +249,18 @@ pub struct OperandChange {
     pub lanes: u64,
 }
 
+/// An instruction that gets another opcode with the same operands.
+#[repr(C)]
+pub struct FormChange<'a> {
+    pub inst: u32,
+    /// For a slice of a load: the position of its offset, the bytes by which that grows, and the
+    /// bytes that it loads. Else all are zero.
+    pub offset_operand: u16,
+    pub skipped: u16,
+    pub size: u16,
+    pub opcode: Slice<'a, u8>,
+}
+
 /// A region that changes. Its new order starts where that of the one before it ends.
 #[repr(C)]
 pub struct RegionChange {
@@ -284,6 +296,7 @@ pub struct Edit<'a> {
     /// Instructions that go to another region.
     pub moved: Slice<'a, u32>,
     pub operands: Slice<'a, OperandChange>,
+    pub forms: Slice<'a, FormChange<'a>>,
     pub regions: Slice<'a, RegionChange>,
     pub order: Slice<'a, u32>,
     pub preferences: Slice<'a, Preference>,

@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use wavesched::amdgpu::{Class, Lowering, Opcode, explicit_operands};
-use wavesched::ir::{Bank, Block, Function, Inst, InstFlags, Operand, OperandFlags, Reg};
+use wavesched::ir::{Bank, Block, Form, Function, Inst, InstFlags, Operand, OperandFlags, Reg};
 use wavesched::scheduler::Outcome;
 
 use crate::bridge::{
-    Edit, NONE, NewInst, NewOperand, NewReg, OperandChange, Preference, RegionChange,
+    Edit, FormChange, NONE, NewInst, NewOperand, NewReg, OperandChange, Preference, RegionChange,
 };
 
 const LIVENESS: OperandFlags =
@@ -31,6 +31,7 @@ pub(crate) struct Changes {
     erased: Vec<u32>,
     moved: Vec<u32>,
     operands: Vec<OperandChange>,
+    forms: Vec<FormChange<'static>>,
     regions: Vec<RegionChange>,
     order: Vec<u32>,
     preferences: Vec<Preference>,
@@ -60,6 +61,7 @@ impl Changes {
             erased: self.erased[..].into(),
             moved: self.moved[..].into(),
             operands: self.operands[..].into(),
+            forms: self.forms[..].into(),
             regions: self.regions[..].into(),
             order: self.order[..].into(),
             preferences: self.preferences[..].into(),
@@ -116,6 +118,7 @@ impl Collector<'_> {
             };
             self.changes.order.push(number as u32);
             self.note_operands(inst, number);
+            self.changes.forms.extend(form_change(self.after, inst, number));
         }
         let keeps_order = new.iter().map(|inst| inst.index()).eq(old.clone());
         if keeps_order && self.changes.operands.len() == operands_start {
@@ -178,6 +181,20 @@ impl Collector<'_> {
             note(old.tag, old.flags, new.flags, (NONE, 0));
         }
     }
+}
+
+fn form_change(function: &Function, inst: Inst, number: usize) -> Option<FormChange<'static>> {
+    let form = function.form(inst);
+    let (offset_operand, skipped, size) = match form {
+        Form::Original => return None,
+        Form::Slice { first, dwords } => {
+            (Opcode::SLICE_OFFSET as u16, 4 * u16::from(first), 4 * u16::from(dwords))
+        }
+        Form::Accumulating => (0, 0, 0),
+    };
+    let opcode = Opcode::from_tag(function.tag(inst)).in_form(form);
+    let opcode = opcode.expect("edits give only forms that exist").name().as_bytes().into();
+    Some(FormChange { inst: number as u32, offset_operand, skipped, size, opcode })
 }
 
 fn part(operand: &Operand) -> u64 {

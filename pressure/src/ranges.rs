@@ -1,6 +1,6 @@
 //! Where each dword is live, along a layout.
 
-use wavesched_ir::{Dwords, Function, Lanes, Layout, Liveness, OperandFlags, Reg};
+use wavesched_ir::{Block, Dwords, Function, Lanes, Layout, Liveness, OperandFlags, Reg};
 
 /// Adjacent dwords of a register that are live over a run of gaps between instructions. Gap `i`
 /// lies just before position `i`, so a result may take the place of an input that dies.
@@ -36,24 +36,35 @@ pub struct LiveRanges {
 impl LiveRanges {
     /// The ranges under `layout`, which is any legal order of `function`.
     pub fn new(function: &Function, liveness: &Liveness, dwords: &Dwords, layout: &Layout) -> Self {
+        Self::along(function, liveness, dwords, layout, function.blocks())
+    }
+
+    /// As [`new`](Self::new), with the gaps numbered as if all blocks stood in the order of `blocks`.
+    pub fn along(
+        function: &Function,
+        liveness: &Liveness,
+        dwords: &Dwords,
+        layout: &Layout,
+        blocks: impl DoubleEndedIterator<Item = Block>,
+    ) -> Self {
         let mut walk = Walk {
             dwords,
             live: vec![Lanes::NONE; function.reg_count()],
             ends: vec![0; dwords.count()],
             found: Vec::with_capacity(layout.insts.len() * 3 / 2),
         };
-        let mut next_live_in = None;
-        for block in function.blocks().rev() {
+        let (mut next_live_in, mut position) = (None, layout.insts.len() as u32);
+        for block in blocks.rev() {
             let (live_in, live_out, span) =
                 (liveness.live_in(block), liveness.live_out(block), layout.span(block));
             let known = next_live_in.replace(live_in).unwrap_or(live_out.emptied());
             for (reg, _, lanes) in known.changes_to(live_out) {
-                walk.close(reg, !lanes, span.end as u32 + 1);
-                walk.open(reg, lanes, span.end as u32 + 1);
+                walk.close(reg, !lanes, position + 1);
+                walk.open(reg, lanes, position + 1);
             }
-            for position in span.rev() {
-                let (operands, below) =
-                    (liveness.operands(function, layout.insts[position]), position as u32 + 1);
+            for &inst in layout.insts[span].iter().rev() {
+                let (operands, below) = (liveness.operands(function, inst), position);
+                position -= 1;
                 for (def, _) in operands.clone().filter(|(operand, _)| operand.is_def()) {
                     walk.open(def.reg, def.lanes, below + 1);
                     walk.close(

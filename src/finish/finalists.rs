@@ -40,6 +40,8 @@ impl<'a> RealAllocator<'a> {
         figures.sgprs = usage.sgprs.saturating_sub(machine.scalar.overhead);
         (figures.vgprs, figures.agprs, figures.parked_vgprs) = (usage.vgprs, usage.agprs, 0);
         (figures.spilled_vgprs, figures.spilled_sgprs) = (usage.spilled_vgprs, usage.spilled_sgprs);
+        figures.spilled_vgprs_in_loops = figures.spilled_vgprs_in_loops.min(usage.spilled_vgprs);
+        figures.spilled_sgprs_in_loops = figures.spilled_sgprs_in_loops.min(usage.spilled_sgprs);
         let vectors = machine.vector_registers(usage.vgprs, usage.agprs);
         figures.limiter = machine.occupancy(figures.sgprs, vectors).1;
         (figures.waves, figures.cycles) = (waves, cycles);

@@ -46,6 +46,8 @@ impl Gpu {
         };
         let is_plain = |arg: &Arg| match *arg {
             Arg::Virtual(_, _, flags) => !flags.contains(OperandFlags::IMPLICIT),
+            // The register that is always zero takes a carry that nothing needs.
+            Arg::Physical(reg, flags) if reg.count == 0 && flags.is_def() => true,
             Arg::Physical(reg, flags) if flags.contains(OperandFlags::IMPLICIT) => {
                 is_flag(reg) || (!flags.is_def() && (reg.is_exec() || reg == PhysReg::MODE))
             }

@@ -1,121 +1,184 @@
-//! Makes the copies, renames their readers, and drops what is no longer read.
+//! Makes the clones, renames their readers, and drops what is no longer read.
 
+use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-use wavesched_ir::{Block, Editor, Function, Inst, OperandFlags, Reg};
+use wavesched_ir::{Block, Editor, Inst, InstFlags, Lanes, Operand, OperandFlags, Reg};
 
-use super::{RematPlan, Rematerializer};
+use super::RematPlan;
+use super::draft::Holder;
+use super::linear::Position;
+use super::values::Facts;
 
-pub(super) fn apply(remat: &Rematerializer<'_>, plan: &RematPlan, function: &mut Editor<'_>) {
-    let Rematerializer { function: original, layout, facts, .. } = remat;
-    let inst_at = |position: u32| layout.insts[position as usize];
+/// Each clone, by its site and origin.
+type Clones = FxHashMap<(Position, Position), Inst>;
+
+pub(super) fn apply(facts: &Facts<'_>, plan: &RematPlan, editor: &mut Editor<'_>) {
+    // All clones are made from untouched instructions, and only then are readers renamed.
+    let mut clones = Clones::default();
     let mut before: FxHashMap<Inst, Vec<Inst>> = FxHashMap::default();
-    let mut blocks: Vec<Block> = Vec::new();
-    // All copies are made from untouched instructions, and only then are readers renamed.
-    let mut renames = Vec::new();
-    for choice in &plan.choices {
-        for &(first, last) in &choice.groups {
-            let names: SmallVec<[(Reg, Reg); 4]> =
-                choice.chain.iter().map(|&reg| (reg, function.clone_reg(reg))).collect();
-            for &write in choice.chain.iter().flat_map(|&reg| facts.writes(reg)) {
-                let copy = function.clone_inst(inst_at(write));
-                names.iter().for_each(|&(old, new)| function.rename(copy, old, new));
-                let is_first = choice.chain.iter().any(|&reg| facts.writes(reg)[0] == write);
-                function.change_operands(copy, |operand| {
-                    operand.flags -= OperandFlags::KILLED | OperandFlags::DEAD;
-                    if operand.flags.contains(OperandFlags::DEF | OperandFlags::PARTIAL) {
-                        operand.flags.set(OperandFlags::UNDEF, is_first);
-                    }
-                });
-                for index in 0..function.phys_operands(copy).len() {
-                    function.remove_phys_flags(copy, index, OperandFlags::KILLED);
-                }
-                before.entry(inst_at(first)).or_default().push(copy);
-            }
-            let name = names[names.len() - 1];
-            let reads = facts.reads(name.0);
-            let from_first = reads[reads.partition_point(|&read| read < first)..].iter();
-            let group = from_first.take_while(|&&read| read <= last);
-            renames.extend(group.map(|&read| (inst_at(read), name)));
-            blocks.push(facts.place(first).block);
+    for group in plan.cloned.chunk_by(|a, b| a.0 == b.0) {
+        let mut names = SmallVec::new();
+        for &(site, origin) in group {
+            let clone = clone(editor, facts.order.inst(origin), &mut names);
+            clones.insert((site, origin), clone);
+            before.entry(facts.order.inst(site)).or_default().push(clone);
         }
     }
-    renames.into_iter().for_each(|(inst, (old, new))| function.rename(inst, old, new));
+    plan.holders.values().for_each(|holder| rename_readers(facts, holder, &clones, editor));
 
-    let copies = before.values().flatten();
-    let inputs: FxHashSet<Reg> = copies
-        .clone()
-        .flat_map(|&copy| function.operands(copy))
-        .map(|operand| operand.reg)
-        .collect();
-    for &read in inputs
-        .iter()
-        .filter(|reg| reg.index() < original.reg_count())
-        .flat_map(|&reg| facts.reads(reg))
-    {
-        function.change_operands(inst_at(read), |operand| operand.flags -= OperandFlags::KILLED);
+    let inputs = plan.cloned.iter().flat_map(|&(_, origin)| facts.inputs(origin));
+    let mut inputs: Vec<Reg> = inputs.map(|read| facts.operand(read).reg).collect();
+    inputs.sort_unstable();
+    inputs.dedup();
+    for read in inputs.into_iter().flat_map(|reg| facts.reads.of(reg)) {
+        editor.change_operand(facts.order.inst(read.at), read.index as usize, |operand| {
+            operand.flags -= OperandFlags::KILLED;
+        });
     }
-    let dropped = unread(remat, plan, function, layout.insts.iter().chain(copies).copied());
-    blocks.extend(dropped.values());
-    blocks.sort_unstable();
-    blocks.dedup();
-    for block in blocks {
-        let old = function.insts(block).iter();
-        let with_copies =
-            old.flat_map(|&inst| before.remove(&inst).into_iter().flatten().chain([inst]));
-        function.arrange(block, with_copies.filter(|inst| !dropped.contains_key(inst)).collect());
+
+    let mut sweep = Sweep::new(facts);
+    for &block in facts.order.blocks.iter().rev() {
+        let old = facts.function.insts(block).iter();
+        let all = old.flat_map(|&inst| before.remove(&inst).into_iter().flatten().chain([inst]));
+        let kept = sweep.block(editor, block, all.collect());
+        editor.arrange(block, kept);
     }
 }
 
-/// The instructions of the plan's chains, originals and copies, whose results nothing names any more.
-fn unread(
-    remat: &Rematerializer<'_>,
-    plan: &RematPlan,
-    function: &Function,
-    all: impl Iterator<Item = Inst>,
-) -> FxHashMap<Inst, Block> {
-    let inputs = |inst: Inst| {
-        let operands = function.operands(inst);
-        operands
-            .iter()
-            .filter(|read| {
-                !read.is_def() && !operands.iter().any(|def| def.is_def() && def.reg == read.reg)
-            })
-            .map(|read| read.reg)
+/// A clone of `origin` that writes new registers. `names` has those of earlier clones at its site.
+fn clone(editor: &mut Editor<'_>, origin: Inst, names: &mut SmallVec<[(Reg, Reg); 8]>) -> Inst {
+    let clone = editor.clone_inst(origin);
+    for index in 0..editor.operands(origin).len() {
+        let mut operand = editor.operands(origin)[index];
+        operand.flags -= OperandFlags::KILLED;
+        if operand.is_def() {
+            let continues = !begins(editor, &operand) || operand.flags.contains(OperandFlags::TIED);
+            let known = names.iter().rfind(|name| continues && name.0 == operand.reg).map(|n| n.1);
+            let new = known.unwrap_or_else(|| editor.clone_reg(operand.reg));
+            names.push((operand.reg, new));
+            operand.reg = new;
+            if operand.flags.contains(OperandFlags::PARTIAL) {
+                operand.flags.set(OperandFlags::UNDEF, known.is_none());
+            }
+        }
+        editor.change_operand(clone, index, |old| *old = operand);
+    }
+    for index in 0..editor.phys_operands(clone).len() {
+        editor.remove_phys_flags(clone, index, OperandFlags::KILLED);
+    }
+    clone
+}
+
+/// Whether `def` leaves nothing of what its register held.
+fn begins(editor: &Editor<'_>, def: &Operand) -> bool {
+    def.overwrites().contains(editor.class(def.reg).lanes)
+}
+
+fn rename_readers(facts: &Facts<'_>, holder: &Holder, clones: &Clones, editor: &mut Editor<'_>) {
+    let (Some(site), value) = (holder.site, &facts.values[holder.value]) else { return };
+    // A value that reads itself may be cloned only in part.
+    let mut writes = value.writes.iter().rev();
+    let Some((&write, &clone)) = writes.find_map(|at| Some((at, clones.get(&(site, *at))?))) else {
+        return;
     };
-    let chains: FxHashSet<Reg> =
-        plan.choices.iter().flat_map(|choice| choice.chain.iter().copied()).collect();
-    let mut writers: FxHashMap<Reg, SmallVec<[Inst; 2]>> = FxHashMap::default();
-    let mut readers = vec![0_u32; function.reg_count()];
-    for inst in all {
-        let operands = function.operands(inst).iter();
-        match operands
-            .clone()
-            .find(|def| def.is_def() && chains.contains(&function.reg_origin(def.reg)))
-        {
-            Some(def) => {
-                writers.entry(def.reg).or_default().push(inst);
-                inputs(inst).for_each(|reg| readers[reg.index()] += 1);
+    let mut defs = facts.operands(write).iter().zip(editor.operands(clone));
+    let Some((_, &Operand { reg, .. })) =
+        defs.find(|(old, _)| old.is_def() && old.reg == value.reg)
+    else {
+        return;
+    };
+    for reader in &holder.readers {
+        let inst = match reader.is_clone() {
+            true => clones[&(reader.at, reader.origin.at)],
+            false => facts.order.inst(reader.at),
+        };
+        editor.change_operand(inst, reader.origin.index as usize, |operand| {
+            operand.reg = reg;
+            operand.flags -= OperandFlags::KILLED;
+        });
+    }
+}
+
+/// A walk from the bottom up that drops the repeatable instructions whose results nothing reads.
+struct Sweep<'a> {
+    facts: &'a Facts<'a>,
+    /// The lanes that are read further down, or around a loop.
+    read: SecondaryMap<Reg, Lanes>,
+    /// The nearest write further down that keeps other lanes, and whether another block has one too.
+    continued: SecondaryMap<Reg, Option<(Block, Inst, bool)>>,
+}
+
+impl<'a> Sweep<'a> {
+    fn new(facts: &'a Facts<'a>) -> Self {
+        let mut read = SecondaryMap::new();
+        facts.merged.iter().enumerate().for_each(|(reg, &lanes)| read[Reg::new(reg)] = lanes);
+        Self { facts, read, continued: SecondaryMap::new() }
+    }
+
+    fn block(&mut self, editor: &mut Editor<'_>, block: Block, mut insts: Vec<Inst>) -> Vec<Inst> {
+        let mut flags_read: FxHashSet<usize> = FxHashSet::default();
+        insts.reverse();
+        insts.retain(|&inst| {
+            let mut flags = editor.phys_operands(inst).iter().filter(|phys| phys.flags.is_def());
+            let is_needed = !editor.is(inst, InstFlags::REPEATABLE)
+                || editor.is(inst, InstFlags::SEQUENCED)
+                || flags.any(|def| {
+                    self.facts.sites.roams(def)
+                        || def.units().any(|unit| flags_read.contains(&unit))
+                })
+                || !self.drop(editor, block, inst);
+            if is_needed {
+                let phys = editor.phys_operands(inst).iter();
+                let defs = phys.clone().filter(|def| def.flags.is_def());
+                defs.flat_map(|def| def.units()).for_each(|unit| _ = flags_read.remove(&unit));
+                flags_read.extend(phys.filter(|read| read.flags.is_read()).flat_map(|r| r.units()));
+                self.keep(editor, block, inst);
             }
-            None => operands
-                .filter(|read| !read.is_def())
-                .for_each(|read| readers[read.reg.index()] += 1),
+            is_needed
+        });
+        insts.reverse();
+        insts
+    }
+
+    fn keep(&mut self, editor: &Editor<'_>, block: Block, inst: Inst) {
+        for operand in editor.operands(inst) {
+            if operand.is_read() {
+                self.read[operand.reg] |= operand.lanes;
+            } else if operand.is_def() {
+                let below = self.continued[operand.reg];
+                let elsewhere = below.is_some_and(|(other, _, more)| more || other != block);
+                if elsewhere || !begins(editor, operand) {
+                    self.continued[operand.reg] = Some((block, inst, elsewhere));
+                } else {
+                    self.continued[operand.reg] = None;
+                }
+            }
         }
     }
-    let mut work: Vec<Reg> =
-        writers.keys().copied().filter(|reg| readers[reg.index()] == 0).collect();
-    let mut dropped = FxHashMap::default();
-    while let Some(reg) = work.pop() {
-        let block = remat.facts.place(remat.facts.writes(function.reg_origin(reg))[0]).block;
-        for &inst in &writers[&reg] {
-            dropped.insert(inst, block);
-            for input in inputs(inst) {
-                readers[input.index()] -= 1;
-                work.extend(
-                    (readers[input.index()] == 0 && writers.contains_key(&input)).then_some(input),
-                );
+
+    /// Whether `inst` can go. If it began a register, the next write then does.
+    fn drop(&mut self, editor: &mut Editor<'_>, block: Block, inst: Inst) -> bool {
+        let mut heirs: SmallVec<[(Inst, Reg); 2]> = SmallVec::new();
+        let mut defs = editor.operands(inst).iter().filter(|operand| operand.is_def()).peekable();
+        if defs.peek().is_none() && !editor.phys_operands(inst).iter().any(|p| p.flags.is_def()) {
+            return false;
+        }
+        for def in defs {
+            match self.continued[def.reg].filter(|_| begins(editor, def)) {
+                _ if self.read[def.reg].overlaps(def.lanes) => return false,
+                Some((other, _, elsewhere)) if elsewhere || other != block => return false,
+                heir => heirs.extend(heir.map(|(_, heir, _)| (heir, def.reg))),
             }
         }
+        for (heir, reg) in heirs {
+            self.continued[reg] = None;
+            editor.change_operands(heir, |def| {
+                if def.is_def() && def.reg == reg {
+                    def.flags |= OperandFlags::UNDEF;
+                }
+            });
+        }
+        true
     }
-    dropped
 }

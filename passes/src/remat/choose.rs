@@ -1,406 +1,269 @@
-//! Chooses what to recompute: at the worst point, the values that free the most for the least.
+//! Chooses what to recompute: at each peak, the values that free the most for the least.
+//!
+//! Each step ends one holder above a peak, and gives its later readers clones. A clone is a holder
+//! and a reader like any other, so later steps split it again, or recompute its inputs in turn.
+
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tracing::debug;
-use wavesched_ir::{Bank, InstFlags, Operand, OperandFlags, Reg};
-use wavesched_pressure::{Pressure, PressureTarget, Segment};
+use wavesched_ir::{InstFlags, OperandFlags, Reg};
 
-use super::{Choice, Groups, RematPlan, Rematerializer};
+use super::draft::{Draft, Holder, HolderId, Reader};
+use super::excess::WINDOW;
+use super::linear::Position;
+use super::recipe::{Cook, Peak, Recipe, Source, cycles, suits};
+use super::values::ValueId;
 
-/// The most instructions copied for one value at one place.
-const LONGEST_CHAIN: usize = 8;
-/// The part of a register that each further copied instruction has to be worth.
-const PER_COPY: f64 = 0.1;
-/// Readers this close share a copy: a scheduler can bring them together anyway.
-const NEAR: u32 = 24;
-/// The most peaks that are worked on.
-const PEAKS: usize = 24;
-/// The most values chosen. No file has room for more, so further ones would be local to a peak.
-const MOST_VALUES: usize = 512;
+/// A value that is needed this soon again frees nothing that an order could not.
+pub(super) const NEAR: u32 = 8;
+/// The least part of a register that a step must free.
+const LEAST_GAIN: f64 = 0.25;
+/// The cycles that count against any clone, even one that only replaces its original.
+const BASE_CYCLES: f64 = 2.0;
+/// How far up the chains of the candidates their common inputs are looked for.
+const SHARING_DEPTH: u32 = 3;
+/// The steps of search for each instruction of the function, and for any function.
+const STEPS_PER_INST: usize = 12;
+const LEAST_STEPS: usize = 40_000;
 
-#[derive(Clone, Copy, PartialEq, Eq, Default)]
-enum Fate {
-    #[default]
-    Open,
-    Recomputed,
-    /// Copies read it, so it stays.
-    Input,
+/// Readers that share one clone.
+struct Group {
+    site: Position,
+    readers: usize,
+    recipe: Recipe,
 }
 
-struct Planner<'a> {
-    remat: &'a Rematerializer<'a>,
-    /// Scalar and vector excess at each gap.
-    excess: [Vec<i32>; 2],
-    /// For each gap, how many before it were over the target at the start.
-    hot_before: Vec<u32>,
-    fates: Vec<Fate>,
-    purity: Vec<Option<bool>>,
-    /// Gaps over which an input now lives, beyond its own segments.
-    extended: FxHashMap<Reg, Vec<(u32, u32)>>,
+/// How to end a holder above a peak.
+struct Offer {
+    /// The number of readers that it keeps.
+    kept: usize,
+    groups: SmallVec<[Group; 2]>,
+    cycles: f64,
+    /// Lower is better.
+    rate: f64,
 }
 
-/// A value's chain, and the registers that the chain reads.
-#[derive(Default, Clone)]
-struct Recipe {
-    chain: SmallVec<[Reg; 4]>,
-    inputs: SmallVec<[Operand; 4]>,
-    /// The vector registers that its inputs add at the peak, where sharers split the bill.
-    price: f64,
-    length: usize,
+pub(super) struct Planner<'a> {
+    pub(super) draft: Draft<'a>,
+    /// For each window, the values of the input that live into it and could go.
+    candidates: &'a [Vec<ValueId>],
+    /// The gaps at which a holder is known to have no offer.
+    refused: FxHashMap<HolderId, Range<Position>>,
+    steps_left: usize,
+    /// The cycles of issue added so far, weighted by loop depth.
+    pub(super) cycles: f64,
+    pub(super) values: usize,
 }
 
-pub(super) fn plan(
-    remat: &Rematerializer<'_>,
-    target: PressureTarget,
-    tolerance: u32,
-) -> RematPlan {
-    let at_gap = |live: [i32; 4]| {
-        let banks = [Bank::Scalar, Bank::Vector, Bank::Accumulator, Bank::Either];
-        let pressure = banks.into_iter().fold(Pressure::default(), |sum, bank| {
-            sum + Pressure::of_dwords(bank, live[bank as usize] as u32)
-        });
-        let target = target.with_pressure(pressure);
-        (target.scalar_excess(), target.vector_excess())
-    };
-    let (scalars, vectors): (Vec<i32>, Vec<i32>) =
-        remat.ranges.profile(remat.function, remat.layout).map(at_gap).unzip();
-    let mut hot_before = vec![0];
-    vectors.iter().for_each(|&excess| {
-        hot_before.push(hot_before[hot_before.len() - 1] + u32::from(excess > 0))
-    });
-    let registers = remat.function.reg_count();
-    let (fates, purity) = (vec![Fate::Open; registers], vec![None; registers]);
-    let mut planner = Planner {
-        remat,
-        excess: [scalars, vectors],
-        hot_before,
-        fates,
-        purity,
-        extended: FxHashMap::default(),
-    };
-
-    let mut plan = RematPlan::default();
-    let mut tried = vec![false; planner.excess[1].len()];
-    for _ in 0..PEAKS {
-        let open = planner.excess[1]
-            .iter()
-            .enumerate()
-            .filter(|&(gap, &excess)| excess > 0 && !tried[gap]);
-        let Some((peak, _)) = open.max_by_key(|&(_, &excess)| excess) else { break };
-        planner.relieve(peak as u32, &mut plan);
-        if i64::from(planner.excess[1][peak]) > i64::from(tolerance) {
-            break;
-        }
-        if planner.excess[1][peak] > 0 {
-            let reach = tried.len() / PEAKS + 1;
-            tried
-                .iter_mut()
-                .take(peak + reach)
-                .skip(peak.saturating_sub(reach))
-                .for_each(|tried| *tried = true);
-        }
+impl<'a> Planner<'a> {
+    pub(super) fn new(draft: Draft<'a>, candidates: &'a [Vec<ValueId>]) -> Self {
+        let steps_left = LEAST_STEPS + STEPS_PER_INST * draft.facts.order.insts.len();
+        let refused = FxHashMap::default();
+        Self { draft, candidates, refused, steps_left, cycles: 0.0, values: 0 }
     }
-    plan.excess = planner.excess[1].iter().copied().max().unwrap_or(0);
-    plan
-}
 
-impl Planner<'_> {
-    fn relieve(&mut self, peak: u32, plan: &mut RematPlan) {
-        let remat = self.remat;
-        let mut live: Vec<Reg> = remat
-            .ranges
-            .all()
-            .iter()
-            .filter(|segment| segment.gaps().contains(&(peak as usize)))
-            .map(|segment| segment.reg)
-            .collect();
-        live.dedup();
-        live.truncate(2 * MOST_VALUES);
-        live.retain(|&reg| {
-            remat.function.class(reg).bank != Bank::Scalar
-                && self.fates[reg.index()] == Fate::Open
-                && self.is_pure(reg)
-        });
-        // Ties go by the input's order. Register numbers would let debug instructions decide them.
-        live.sort_by_cached_key(|&reg| {
-            remat.facts.writes(reg).iter().map(|&write| remat.layout.insts[write as usize]).min()
-        });
-        let mut sharers: FxHashMap<Reg, u32> = FxHashMap::default();
-        live.iter().for_each(|&reg| self.count_sharers(reg, peak, 2, &mut sharers));
-        let rate =
-            |(_, _, cycles, gain): (Choice, Recipe, f64, f64)| cycles.max(0.0) / gain + 1.0 / gain;
-        let mut ranked: Vec<(f64, Reg)> = live
-            .iter()
-            .filter_map(|&reg| Some((rate(self.offer(reg, peak, &sharers)?), reg)))
-            .collect();
-        ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
-        for (_, reg) in ranked {
-            if self.excess[1][peak as usize] <= 0 || plan.choices.len() >= MOST_VALUES {
+    /// Works on one bank, the worst window first. It gives up once a gap stays more than `tolerance` over.
+    pub(super) fn lower(&mut self, is_scalar: bool, tolerance: i32) -> bool {
+        let peaks = self.draft.excess(is_scalar).peaks();
+        let mut peaks: Vec<_> = peaks.filter(|&(_, excess)| excess > 0).collect();
+        peaks.sort_by_key(|&(_, excess)| -excess);
+        for window in peaks.into_iter().map(|(gap, _)| gap as usize / WINDOW) {
+            loop {
+                let (gap, excess) = self.draft.excess(is_scalar).peak(window);
+                if excess > 0 && self.relieve(gap, is_scalar, excess.saturating_sub(tolerance)) {
+                    continue;
+                }
+                if excess > tolerance {
+                    return false;
+                }
                 break;
             }
-            if let Some((choice, recipe, cycles, _)) = self.offer(reg, peak, &sharers) {
-                let first_write = remat.layout.insts[remat.facts.writes(reg)[0] as usize];
-                debug!(
-                    inst = remat.function.origin(first_write).index(),
-                    chain = choice.chain.len(),
-                    copies = choice.groups.len(),
-                    cycles,
-                    "recompute"
-                );
-                self.accept(reg, &choice, &recipe);
-                plan.cycles += cycles;
-                plan.choices.push(choice);
+        }
+        true
+    }
+
+    /// Takes offers until `gap` fits, unless all together could not free `least`. Returns whether it took any.
+    fn relieve(&mut self, gap: Position, is_scalar: bool, least: i32) -> bool {
+        let live = if self.steps_left > 0 { self.live_at(gap, is_scalar) } else { Vec::new() };
+        if (live.iter().map(|&holder| self.draft.taken_by(holder, gap)).sum::<u32>() as i32) < least
+        {
+            return false;
+        }
+        let mut peak = Peak { gap, is_scalar, sharers: FxHashMap::default() };
+        for &holder in &live {
+            let mut inputs = SmallVec::new();
+            self.find_inputs(self.draft.holders[holder].value, gap, SHARING_DEPTH, &mut inputs);
+            inputs.into_iter().for_each(|reg| *peak.sharers.entry(reg).or_default() += 1);
+        }
+        let rated =
+            live.into_iter().filter_map(|holder| Some((self.offer(holder, &peak)?.rate, holder)));
+        let mut ranked: Vec<(f64, HolderId)> = rated.collect();
+        ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let before = self.values;
+        for (_, holder) in ranked {
+            if self.draft.excess(is_scalar).at(gap) <= 0 {
+                break;
+            }
+            if let Some(offer) = self.offer(holder, &peak) {
+                self.accept(holder, offer);
             }
         }
+        self.values > before
     }
 
-    fn is_pure(&mut self, reg: Reg) -> bool {
-        let Rematerializer { function, flow, layout, facts, .. } = self.remat;
-        *self.purity[reg.index()].get_or_insert_with(|| facts.is_pure(function, flow, layout, reg))
+    fn live_at(&mut self, gap: Position, is_scalar: bool) -> Vec<HolderId> {
+        let (draft, window) = (&mut self.draft, gap as usize / WINDOW);
+        let facts = draft.facts;
+        let is_wanted = |value: ValueId| facts.is_scalar(facts.values[value].reg) == is_scalar;
+        let values = self.candidates[window].iter().filter(|&&value| is_wanted(value));
+        let mut live: Vec<HolderId> = values.map(|&value| draft.original(value)).collect();
+        live.extend(draft.arrivals.get(&window).into_iter().flatten());
+        self.steps_left = self.steps_left.saturating_sub(live.len() / 4);
+        live.retain(|&holder| {
+            let Holder { value, site, .. } = draft.holders[holder];
+            is_wanted(value)
+                && (site.is_some() || !facts.values[value].is_pinned)
+                && !self.refused.get(&holder).is_some_and(|gaps| gaps.contains(&gap))
+                && draft.taken_by(holder, gap) > 0
+        });
+        live.sort_unstable();
+        live.dedup();
+        live
     }
 
-    fn inputs(&self, reg: Reg) -> SmallVec<[Operand; 4]> {
-        let Rematerializer { function, layout, facts, .. } = self.remat;
-        let operands = facts
-            .writes(reg)
-            .iter()
-            .flat_map(|&write| function.operands(layout.insts[write as usize]));
-        operands.filter(|operand| operand.is_read() && operand.reg != reg).copied().collect()
-    }
-
-    fn count_sharers(
-        &mut self,
-        reg: Reg,
-        peak: u32,
+    /// Gathers the registers from which `value` could be made, and which are not live at `gap`.
+    fn find_inputs(
+        &self,
+        value: ValueId,
+        gap: Position,
         depth: u32,
-        sharers: &mut FxHashMap<Reg, u32>,
+        found: &mut SmallVec<[Reg; 16]>,
     ) {
-        for input in self.inputs(reg) {
-            *sharers.entry(input.reg).or_default() += 1;
-            if depth > 0 && !self.is_live(&input, peak) && self.is_pure(input.reg) {
-                self.count_sharers(input.reg, peak, depth - 1, sharers);
+        let facts = self.draft.facts;
+        for read in facts.values[value].writes.iter().flat_map(|&write| facts.inputs(write)) {
+            let operand = facts.operand(read);
+            if found.contains(&operand.reg)
+                || self.draft.live_dwords(operand.reg, operand.lanes, gap) > 0
+            {
+                continue;
+            }
+            found.push(operand.reg);
+            if let Some(source) = facts.source(read).filter(|_| depth > 0) {
+                self.find_inputs(source, gap, depth - 1, found);
             }
         }
     }
 
-    fn own_spans<'s>(&'s self, read: &Operand) -> impl Iterator<Item = (u32, u32)> + use<'s> {
-        let dword = read.lanes.span().start as u8;
-        let gone = self.fates[read.reg.index()] == Fate::Recomputed;
-        let segments = self.remat.ranges.of(read.reg).iter().filter(move |segment| {
-            !gone && (segment.first..segment.first + segment.count).contains(&dword)
+    fn offer(&mut self, id: HolderId, peak: &Peak) -> Option<Offer> {
+        let (draft, facts) = (&self.draft, self.draft.facts);
+        let holder = &draft.holders[id];
+        let freed = f64::from(draft.taken_by(id, peak.gap));
+        // What a loop reads from outside lives through all of it.
+        let around = facts.order.loops_without(peak.gap.checked_sub(1)?, holder.start).last();
+        let from = around.map_or(peak.gap, |(_, span)| span.start);
+        let kept = holder.readers.partition_point(|reader| reader.at < from);
+        let next = holder.readers.partition_point(|reader| reader.at < peak.gap);
+        let stretch = holder.readers[..next].last().map_or(holder.start, |reader| reader.at) + 1
+            ..holder.readers.get(next).map_or(holder.end, |reader| reader.at);
+        if freed == 0.0 || kept == holder.readers.len() || self.steps_left == 0 {
+            return None;
+        }
+        self.steps_left = self.steps_left.saturating_sub(1 + holder.readers.len() - kept);
+        let is_short = stretch.len() < NEAR as usize && kept == next;
+        let mut groups = self.groups(holder, kept, peak.gap).filter(|_| !is_short)?;
+        let mut cook = Cook::new(draft, peak);
+        let is_made = groups.iter_mut().try_for_each(|group| {
+            group.recipe = cook.recipe(holder.value, group.site, freed - LEAST_GAIN)?;
+            Some(())
         });
-        segments
-            .map(|segment| (segment.start, segment.end))
-            .chain(self.extended.get(&read.reg).into_iter().flatten().copied())
-    }
-
-    fn is_live(&self, read: &Operand, gap: u32) -> bool {
-        self.own_spans(read).any(|(start, end)| (start..end).contains(&gap))
-    }
-
-    /// How to recompute `reg`, the cycles that this adds, and the registers that it frees at `peak`.
-    fn offer(
-        &mut self,
-        reg: Reg,
-        peak: u32,
-        sharers: &FxHashMap<Reg, u32>,
-    ) -> Option<(Choice, Recipe, f64, f64)> {
-        let Rematerializer { function, flow, layout, facts, ranges } = self.remat;
-        if self.fates[reg.index()] != Fate::Open {
+        self.steps_left = self.steps_left.saturating_sub(cook.steps);
+        if is_made.is_none() {
+            self.refused.insert(id, stretch);
             return None;
         }
-        let (groups, original_stays) = self.groups(reg)?;
-        if groups.iter().any(|&(first, last)| (first..=last).contains(&peak)) {
-            return None;
-        }
-        let recipe = self.recipe(
-            reg,
-            &groups,
-            peak,
-            sharers,
-            (
-                LONGEST_CHAIN.max(facts.writes(reg).len()),
-                f64::from(function.class(reg).dwords()) + 1.0,
-            ),
-        )?;
-        let freed: u8 = ranges
-            .of(reg)
-            .iter()
-            .filter(|segment| segment.gaps().contains(&(peak as usize)))
-            .map(|segment| segment.count)
-            .sum();
-        let gain = f64::from(freed) - recipe.price;
-        let issue = |reg: Reg| {
-            facts
-                .writes(reg)
-                .iter()
-                .map(|&write| f64::from(function.timing(layout.insts[write as usize]).issue))
-                .sum::<f64>()
+        let cost = |insts: &[Position], at: Position| {
+            let each = insts.iter().map(|&inst| cycles(facts.function, facts.order.inst(inst)));
+            each.sum::<f64>() * facts.order.weight(at)
         };
-        let weight = |position: u32| flow.weight(facts.place(position).block);
-        let added = recipe.chain.iter().map(|&reg| issue(reg)).sum::<f64>()
-            * groups.iter().map(|group| weight(group.0)).sum::<f64>();
-        let saved = if original_stays { 0.0 } else { issue(reg) * weight(facts.writes(reg)[0]) };
-        (gain > 0.25)
-            .then(|| (Choice { chain: recipe.chain.clone(), groups }, recipe, added - saved, gain))
+        let added: f64 = groups.iter().map(|group| cost(&group.recipe.insts, group.site)).sum();
+        let saved =
+            if kept == 0 { cost(&facts.values[holder.value].writes, holder.start) } else { 0.0 };
+        // A register that stays free for long spares other steps.
+        let relief = f64::from(draft.excess(peak.is_scalar).hot(stretch).max(1)).sqrt();
+        let rate = ((added - saved).max(0.0) + BASE_CYCLES) / ((freed - cook.price) * relief);
+        Some(Offer { kept, groups, cycles: added - saved, rate })
     }
 
-    /// The groups of readers that need a copy, and whether any reader keeps the original.
-    fn groups(&self, reg: Reg) -> Option<(Groups, bool)> {
-        let Rematerializer { function, flow, layout, facts, .. } = self.remat;
-        let (writes, mut original_stays) = (facts.writes(reg), false);
-        let written = *writes.last()?;
-        let is_cool = |from: u32, to: u32| {
-            self.hot_before[to as usize + 1] == self.hot_before[from as usize + 1]
+    /// The fewest groups for the readers from `kept` on whose clones are not live at `peak`.
+    fn groups(&self, holder: &Holder, kept: usize, peak: Position) -> Option<SmallVec<[Group; 2]>> {
+        let facts = self.draft.facts;
+        let serves = |site: Position, reader: Reader| {
+            !(site..facts.order.reach(site, reader.at)).contains(&peak)
+                && suits(facts, holder.value, site, reader)
         };
-        let mut groups: Groups = SmallVec::new();
-        for &read in facts.reads(reg).iter().filter(|read| !writes.contains(read)) {
-            let (inst, place) = (layout.insts[read as usize], facts.place(read));
-            let beside = place.run == facts.place(written).run && read <= written + NEAR;
-            if beside
-                || (read > written
-                    && is_cool(written, read)
-                    && flow.shares_loops(place.block, facts.place(written).block))
-            {
-                original_stays = true;
-                continue;
-            }
-            let fixed = |operand: &Operand| {
-                operand.reg == reg && operand.flags.contains(OperandFlags::TIED)
-            };
-            if function.is(inst, InstFlags::IMMOVABLE | InstFlags::CROSS_LANE | InstFlags::BUNDLE)
-                || function.operands(inst).iter().any(fixed)
+        let mut groups: SmallVec<[Group; 2]> = SmallVec::new();
+        for &reader in &holder.readers[kept..] {
+            if facts.is(reader.origin.at, InstFlags::BUNDLE)
+                || facts.operand(reader.origin).flags.contains(OperandFlags::TIED)
             {
                 return None;
             }
-            match groups.last_mut() {
-                Some((_, last))
-                    if facts.place(*last).run == place.run
-                        && (read <= *last + NEAR || is_cool(*last, read)) =>
-                {
-                    *last = read
-                }
-                _ => groups.push((read, read)),
-            }
-        }
-        (!groups.is_empty()).then_some((groups, original_stays))
-    }
-
-    /// The cheapest way to have `reg` at the head of each group, in at most `room` instructions and
-    /// for less than `most` registers.
-    fn recipe(
-        &mut self,
-        reg: Reg,
-        groups: &[(u32, u32)],
-        peak: u32,
-        sharers: &FxHashMap<Reg, u32>,
-        (room, most): (usize, f64),
-    ) -> Option<Recipe> {
-        let Rematerializer { function, flow, layout, facts, .. } = self.remat;
-        let writes = facts.writes(reg);
-        let sinks = |&write: &u32| {
-            let masked = function.is(layout.insts[write as usize], InstFlags::MASKED);
-            groups.iter().all(|group| facts.may_sink(flow, write, group.0, masked))
-        };
-
-        if writes.len() > room || most <= 0.0 || !self.is_pure(reg) || !writes.iter().all(sinks) {
-            return None;
-        }
-        let mut recipe = Recipe { length: writes.len(), ..Recipe::default() };
-        for input in self.inputs(reg) {
-            if recipe.chain.contains(&input.reg)
-                || recipe
-                    .inputs
-                    .iter()
-                    .any(|known| (known.reg, known.lanes) == (input.reg, input.lanes))
-            {
+            if let Some(group) = groups.last_mut().filter(|group| serves(group.site, reader)) {
+                group.readers += 1;
                 continue;
             }
-            let dwords = input.lanes.covered();
-            let price = if self.is_live(&input, peak) {
-                0.0
-            } else if function.class(input.reg).bank != Bank::Scalar {
-                f64::from(dwords) / f64::from(sharers.get(&input.reg).copied().unwrap_or(1))
-            } else if self.excess[0][peak as usize] + dwords as i32 <= 0 {
-                0.0
-            } else {
-                f64::INFINITY
+            // Before a loop is cheaper than within it. Before a branch, it may suit more readers.
+            let order = &facts.order;
+            let above = |block| {
+                let end = order.span(order.flow.dominator(block)?).last()?;
+                facts.sites.before(end).filter(|&site| site > holder.start && serves(site, reader))
             };
-            let left = most - recipe.price;
-            let deeper = self.recipe(
-                input.reg,
-                groups,
-                peak,
-                sharers,
-                (room - recipe.length, price.min(left) - PER_COPY),
-            );
-            match deeper.filter(|deeper| deeper.price + PER_COPY * (deeper.length as f64) < price) {
-                Some(deeper) => {
-                    let fresh: SmallVec<[Reg; 4]> = deeper
-                        .chain
-                        .into_iter()
-                        .filter(|reg| !recipe.chain.contains(reg))
-                        .collect();
-                    recipe.chain.extend(fresh);
-                    recipe.inputs.extend(deeper.inputs);
-                    (recipe.price, recipe.length) =
-                        (recipe.price + deeper.price, recipe.length + deeper.length);
-                }
-                None => {
-                    recipe.inputs.push(input);
-                    recipe.price += price;
-                }
-            }
-            if recipe.price >= most {
-                return None;
-            }
+            let loops = order.loops_without(reader.at, holder.start);
+            let hoisted = loops.map_while(|(header, _)| above(header)).last();
+            let beside = || facts.sites.before(reader.at).filter(|&site| serves(site, reader));
+            let site = hoisted.or_else(beside).or_else(|| above(order.block(reader.at)))?;
+            groups.push(Group { site, readers: 1, recipe: Recipe::default() });
         }
-        recipe.chain.push(reg);
-        Some(recipe)
+        Some(groups)
     }
 
-    /// Moves the value's share of each gap to its inputs.
-    fn accept(&mut self, reg: Reg, choice: &Choice, recipe: &Recipe) {
-        let Rematerializer { function, ranges, .. } = self.remat;
-        let segments: &[Segment] = ranges.of(reg);
-        for input in &recipe.inputs {
-            for segment in segments {
-                let mut covered: SmallVec<[(u32, u32); 4]> = self.own_spans(input).collect();
-                covered.push((segment.end, segment.end));
-                covered.sort_unstable();
-                let bank = usize::from(function.class(input.reg).bank != Bank::Scalar);
-                let mut from = segment.start;
-                for (start, end) in covered {
-                    if from < start.min(segment.end) {
-                        self.shift(
-                            bank,
-                            from,
-                            start.min(segment.end),
-                            input.lanes.covered() as i32,
-                        );
-                        self.extended
-                            .entry(input.reg)
-                            .or_default()
-                            .push((from, start.min(segment.end)));
+    fn accept(&mut self, holder: HolderId, offer: Offer) {
+        let (facts, draft) = (self.draft.facts, &mut self.draft);
+        let value = draft.holders[holder].value;
+        debug!(
+            inst = facts.function.origin(facts.order.inst(facts.values[value].writes[0])).index(),
+            chain = offer.groups[0].recipe.insts.len(),
+            copies = offer.groups.len(),
+            cycles = offer.cycles,
+            "recompute"
+        );
+        let mut readers = draft.cut(holder, offer.kept).into_iter();
+        for Group { site, readers: count, recipe } in offer.groups {
+            let clone = draft.clone_at(value, site);
+            readers.by_ref().take(count).for_each(|reader| draft.serve(clone, reader));
+            // Two groups may have one site, and then the first has made the clones.
+            let is_new = |at: Position| !draft.cloned.contains(&(site, at));
+            let inputs: SmallVec<[_; 8]> =
+                recipe.inputs.into_iter().filter(|(read, _)| is_new(read.at)).collect();
+            draft.cloned.extend(recipe.insts.iter().map(|&inst| (site, inst)));
+            for (origin, source) in inputs {
+                let holder = match (source, facts.source(origin)) {
+                    (Source::Holder(holder), _) => holder,
+                    (Source::Link(link), _) => draft.clone_at(link, site),
+                    (Source::Original, Some(input)) => draft.original(input),
+                    (Source::Original, None) => {
+                        let (input, end) =
+                            (facts.operand(origin), facts.order.reach(origin.at, site));
+                        draft.hold(input.reg, input.lanes, origin.at..end);
+                        continue;
                     }
-                    from = from.max(end);
-                }
-            }
-            if self.fates[input.reg.index()] == Fate::Open {
-                self.fates[input.reg.index()] = Fate::Input;
+                };
+                draft.serve(holder, Reader { at: site, origin });
             }
         }
-        segments.iter().for_each(|segment| {
-            self.shift(1, segment.start, segment.end, -i32::from(segment.count))
-        });
-        choice.groups.iter().for_each(|&(first, last)| {
-            self.shift(1, first, last + 1, function.class(reg).dwords() as i32)
-        });
-        self.fates[reg.index()] = Fate::Recomputed;
-    }
-
-    fn shift(&mut self, bank: usize, start: u32, end: u32, by: i32) {
-        self.excess[bank][start as usize..end as usize].iter_mut().for_each(|excess| *excess += by);
+        self.cycles += offer.cycles;
+        self.values += 1;
     }
 }

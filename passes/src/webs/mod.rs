@@ -3,8 +3,9 @@
 mod order;
 mod split;
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use wavesched_ir::{Function, Inst, InstDesc, Liveness, Operand, OperandFlags, Reg};
+use wavesched_ir::{Editor, Function, Inst, InstDesc, Liveness, Operand, OperandFlags, Reg};
 
 /// Does to `function` what LLVM does when it computes live intervals:
 ///
@@ -33,6 +34,40 @@ pub fn settle_liveness(function: &mut Function, number: impl Fn(Reg) -> u32) {
         }
     }
     split::split(function, &whole, &has_dead_write, number);
+}
+
+/// Makes the flags of `touched` registers fit their lanes' new live ranges, and gives each of their
+/// unconnected webs a register of its own, as LLVM's verifier demands.
+pub(crate) fn mend(editor: &mut Editor<'_>, touched: &[Reg]) {
+    let mut function = Function::clone(editor);
+    let liveness = Liveness::new(&function);
+    let mut is_touched = vec![false; function.reg_count()];
+    touched.iter().for_each(|reg| is_touched[reg.index()] = true);
+    let insts: Vec<Inst> = editor.blocks().flat_map(|block| editor.insts(block)).copied().collect();
+    for &inst in &insts {
+        let arounds = liveness.operands(editor, inst).map(|(_, around)| around);
+        let operands = function.operands_mut(inst).iter_mut().zip(arounds);
+        for (operand, around) in operands.filter(|(operand, _)| is_touched[operand.reg.index()]) {
+            operand.flags -= OperandFlags::KILLED | OperandFlags::DEAD;
+            let is_unwritten = operand.is_read() && !around.before.overlaps(operand.lanes);
+            if is_unwritten || (keeps_other_lanes(operand) && operand.lanes.contains(around.after))
+            {
+                operand.flags |= OperandFlags::UNDEF;
+            }
+        }
+    }
+    let whole = WholeRegisters::new(&function);
+    split::split(&mut function, &whole, &is_touched, |reg| reg.index() as u32);
+    let (known, mut names) = (editor.reg_count(), FxHashMap::default());
+    for inst in insts {
+        for (index, mut new) in function.operands(inst).iter().copied().enumerate() {
+            if new.reg.index() >= known {
+                let like = editor.operands(inst)[index].reg;
+                new.reg = *names.entry(new.reg).or_insert_with(|| editor.clone_reg(like));
+            }
+            editor.change_operand(inst, index, |operand| *operand = new);
+        }
+    }
 }
 
 /// A stand-in for a function, in which every operand names a whole register. A partial write that

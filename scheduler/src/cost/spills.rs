@@ -1,82 +1,90 @@
-//! What does not fit, and what moving it to memory costs.
+//! What does not fit, and what moving it out of the way costs.
 
-use rustc_hash::FxHashMap;
-use wavesched_ir::{Bank, Block, ControlFlow, Function, Layout, Liveness, Machine, Unit};
+use wavesched_ir::{Bank, ControlFlow, Function, Layout, Machine, Unit};
+use wavesched_pressure::LiveRanges;
 
 use super::Timeline;
+use super::evictions::{Code, Evictions};
 use crate::allocation::Allocation;
 
 /// Reloads come just before their readers, and about this many share one wait.
 const RELOADS_PER_WAIT: f64 = 1.5;
-/// A store and a reload are the least. The allocator spills whole tuples and reloads for each
-/// reader, which comes to nearly twice that.
-const ACCESSES_PER_SPILL: f64 = 3.5;
+/// The allocator evicts by weight and not by the next reader, and needs whole runs for tuples, so
+/// it moves this many times what a perfect choice would.
+const CLUMSINESS: f64 = 1.5;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Spills {
     pub(crate) vectors: u32,
+    pub(crate) vectors_in_loops: u32,
     pub(crate) parked: u32,
     pub(crate) scalars: u32,
-    /// Reloads of vector registers, weighted by loop depth.
-    reloads: f64,
-    /// Likewise, moves back from accumulators.
+    pub(crate) scalars_in_loops: u32,
+    /// The dwords that go to memory or come back, weighted by how often that happens.
+    accesses: f64,
+    /// Likewise, the waits for them.
+    waits: f64,
+    /// Likewise, the dwords that go to or come from accumulators, or the lanes of a vector register.
     moves: f64,
 }
 
 impl Spills {
     pub(crate) fn new(
         function: &Function,
-        liveness: &Liveness,
         flow: &ControlFlow,
         layout: &Layout,
+        ranges: &LiveRanges,
         allocation: &Allocation,
     ) -> Self {
-        let scalars = allocation.live_scalars.saturating_sub(function.machine().scalar.allocatable);
+        let code = Code { function, flow, layout, ranges };
+        let scalars = scalar_evictions(&code, allocation);
+        let mut spills = Self {
+            scalars: scalars.spilled,
+            scalars_in_loops: scalars.in_loops,
+            moves: CLUMSINESS * (scalars.stores + scalars.reloads),
+            ..Self::default()
+        };
         let peak = allocation.excess.iter().copied().max().unwrap_or(0);
-        let vectors = allocation.overflow.max(peak.max(0) as u32);
-        if vectors == 0 {
-            return Self { scalars, ..Self::default() };
+        let over = allocation.overflow.max(peak.max(0) as u32);
+        if over == 0 {
+            return spills;
         }
-        // Each loop first gives up what only passes through it, which costs nothing inside it.
-        let mut loops: FxHashMap<Block, (i32, Vec<Block>)> = FxHashMap::default();
-        for block in function.blocks() {
-            let Some(header) = flow.loop_header(block) else { continue };
-            let entry = loops.entry(header).or_insert((i32::MIN, Vec::new()));
-            entry.0 = allocation.excess[layout.span(block)].iter().copied().fold(entry.0, i32::max);
-            entry.1.push(block);
-        }
-        let mut named_in = vec![None; function.reg_count()];
-        let mut reloads = f64::from(vectors);
-        for header in function.blocks() {
-            let Some((excess, blocks)) = loops.get(&header) else { continue };
-            let excess = excess.saturating_add(vectors as i32 - peak);
-            if excess <= 0 {
-                continue;
-            }
-            let insts = blocks.iter().flat_map(|&block| &layout.insts[layout.span(block)]);
-            insts
-                .flat_map(|&inst| function.operands(inst))
-                .for_each(|operand| named_in[operand.reg.index()] = Some(header));
-            let idle = liveness.live_in(header).iter().filter(|&(reg, _)| {
-                named_in[reg.index()] != Some(header) && function.class(reg).bank != Bank::Scalar
-            });
-            let idle: u32 = idle.map(|(_, lanes)| lanes.covered()).sum();
-            reloads += flow.weight(header) * f64::from((excess as u32).saturating_sub(idle));
-        }
-        let parked = allocation.parked.min(vectors);
-        let moves = reloads * f64::from(parked) / f64::from(vectors);
-        Self { vectors: vectors - parked, parked, scalars, reloads: reloads - moves, moves }
+        // The gaps between tuples count against every point alike.
+        let holes = over as i32 - peak;
+        let excess: Vec<i32> = allocation.excess.iter().map(|excess| excess + holes).collect();
+        let evicted = code.evictions(false, &excess);
+        spills.parked = allocation.parked.min(over);
+        let in_memory = f64::from(over - spills.parked) / f64::from(over);
+        let share = |count: u32| (f64::from(count) * in_memory).ceil() as u32;
+        (spills.vectors, spills.vectors_in_loops) =
+            (share(evicted.spilled), share(evicted.in_loops));
+        let moved = CLUMSINESS * (evicted.stores + evicted.reloads);
+        spills.accesses = moved * in_memory;
+        spills.moves += moved - spills.accesses;
+        spills.waits = CLUMSINESS * evicted.waits * in_memory / RELOADS_PER_WAIT;
+        spills
     }
 
     /// `timeline` with the stores and reloads in it.
     pub(crate) fn added_to(&self, machine: &Machine, timeline: &Timeline) -> Timeline {
         let (spill, mut total) = (machine.spill, *timeline);
-        let (accesses, lane_moves) =
-            (ACCESSES_PER_SPILL * self.reloads, 2.0 * (f64::from(self.scalars) + self.moves));
-        total.issuing += (accesses + lane_moves) * f64::from(spill.issue);
-        total.stalled += self.reloads / RELOADS_PER_WAIT * f64::from(spill.latency);
-        total.busy[spill.unit as usize] += accesses * f64::from(spill.busy);
-        total.busy[Unit::Vector as usize] += lane_moves * f64::from(spill.issue);
+        total.issuing += (self.accesses + self.moves) * f64::from(spill.issue);
+        total.stalled += self.waits * f64::from(spill.latency);
+        total.busy[spill.unit as usize] += self.accesses * f64::from(spill.busy);
+        total.busy[Unit::Vector as usize] += self.moves * f64::from(spill.issue);
         total
     }
+}
+
+fn scalar_evictions(code: &Code<'_>, allocation: &Allocation) -> Evictions {
+    let room = code.function.machine().scalar.allocatable;
+    if allocation.live_scalars <= room {
+        return Evictions::default();
+    }
+    // A tuple comes back whole, so there has to be a run for it beside all that is live.
+    let classes = code.ranges.all().iter().map(|part| code.function.class(part.reg));
+    let widths = classes.filter(|class| class.bank == Bank::Scalar).map(|class| class.dwords());
+    let room = room as i32 - widths.max().unwrap_or(0) as i32 / 2;
+    let live = code.ranges.profile(code.function, code.layout);
+    code.evictions(true, &live.map(|live| live[Bank::Scalar as usize] - room).collect::<Vec<_>>())
 }

@@ -180,7 +180,7 @@ impl<'a> Version<'a> {
         let layout = &laid.layout;
         let mut ranges = LiveRanges::new(function, liveness, &self.dwords, layout);
         let allocation = Allocation::new(function, layout, &mut ranges, goal);
-        let spills = Spills::new(function, liveness, &self.shape.flow, layout, &allocation);
+        let spills = Spills::new(function, &self.shape.flow, layout, &ranges, &allocation);
         let figures =
             Figures::new(self.machine(), &allocation, &spills, &laid.timeline, most_waves);
         Forecast { figures, allocation, ranges }

@@ -208,10 +208,17 @@ impl FunctionSummary {
 }
 
 fn forecast_row(label: &str, figures: &Figures) -> impl Iterator<Item = String> {
-    let &Figures { vgprs, agprs, sgprs, spilled_vgprs, spilled_sgprs, .. } = figures;
-    let registers = [vgprs, agprs, sgprs, spilled_vgprs, spilled_sgprs].map(|n| n.to_string());
+    let registers = [figures.vgprs, figures.agprs, figures.sgprs].map(|n| n.to_string());
+    let spills = [
+        (figures.spilled_vgprs, figures.spilled_vgprs_in_loops),
+        (figures.spilled_sgprs, figures.spilled_sgprs_in_loops),
+    ];
+    let spills = spills.map(|(all, in_loops)| match in_loops {
+        0 => all.to_string(),
+        _ => format!("{all} ({in_loops} in loops)"),
+    });
     let start = [label.to_owned(), figures.waves.to_string(), figures.limiter.to_string()];
-    start.into_iter().chain(registers).chain([whole(figures.cycles).to_string()])
+    start.into_iter().chain(registers).chain(spills).chain([whole(figures.cycles).to_string()])
 }
 
 fn compiled_row(label: &str, code: Measured) -> impl Iterator<Item = String> {
@@ -237,7 +244,9 @@ pub fn figures_json(figures: &Figures) -> Value {
         "agprs": figures.agprs,
         "sgprs": figures.sgprs,
         "spilled_vgprs": figures.spilled_vgprs,
+        "spilled_vgprs_in_loops": figures.spilled_vgprs_in_loops,
         "spilled_sgprs": figures.spilled_sgprs,
+        "spilled_sgprs_in_loops": figures.spilled_sgprs_in_loops,
         "cycles": whole(figures.cycles),
         "measured": figures.measured,
     })
