@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use memchr::memmem;
 
 use super::job::{self, Job};
+use super::record::{Record, Records};
 
 const DRY_RUN: &str = "-fdriver-only";
 /// The options of `clang -cc1` whose value is the driver's command line.
@@ -79,6 +80,12 @@ impl<'a> Plan<'a> {
             compilers.for_each(|job| job.arguments.insert(1, "-fcolor-diagnostics".into()));
         }
         Ok(Self { jobs, messages: answer.stderr, scratch })
+    }
+
+    /// `record` for the product of each job that `is_meant`.
+    pub fn records_for(&self, is_meant: fn(&Job) -> bool, record: &Record) -> Records {
+        let meant = (0..self.jobs.len()).filter(|&at| is_meant(&self.jobs[at]));
+        meant.map(|at| (self.product_of(at), record.clone())).collect()
     }
 
     /// The file that the work of job `index` ends up in: the next output that no job reads.

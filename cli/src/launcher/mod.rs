@@ -105,15 +105,19 @@ fn build(launcher: &OsString, command: &Job, settings: &Settings) -> Result<Buil
         Err(cause) => return plain(command, driver::may_be_for_gpu(command).then_some(cause)),
     };
     if plan.jobs.iter().any(compile::generates_code) {
-        return compile::replay(&plan, settings).or_else(|cause| plain(command, Some(cause)));
+        return compile::replay(&plan, settings).or_else(|cause| {
+            let records = plan.records_for(compile::generates_code, &Record::of_problem(cause));
+            Ok(Built { code: command.run()?, records })
+        });
     }
     if plan.jobs.iter().any(link::may_generate_code) {
         return link::with_stand_in(launcher, command, &plan);
     }
-    let waiting = plan.jobs.iter().enumerate().filter(|(_, job)| compile::leaves_code_to_link(job));
-    let record = || Record { waits_for_link: true, ..Record::default() };
-    let records = waiting.map(|(at, _)| (plan.product_of(at), record())).collect();
-    Ok(Built { code: command.run()?, records })
+    let waiting = Record { waits_for_link: true, ..Record::default() };
+    Ok(Built {
+        code: command.run()?,
+        records: plan.records_for(compile::leaves_code_to_link, &waiting),
+    })
 }
 
 /// Runs `command` as it is. The `cause` is told only if that succeeds: the compiler's own errors

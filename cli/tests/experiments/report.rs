@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use serde_json::{Value, json};
 
 use crate::ODD_NAME;
-use crate::support::{Folder, Run, assert_contains, copier};
+use crate::support::{Folder, Run, assert_contains, copier, data};
 
 /// Opens the report of `k.mir` in Chromium, and returns what `visitor.js` saw.
 fn visit(folder: &Folder, options: &str) -> Value {
@@ -61,4 +61,16 @@ fn the_page_of_a_long_function_stays_small_and_reaches_the_others() {
     assert!(seen["elements"].as_u64().unwrap() < 300, "{seen}");
     assert_contains(seen["marked"].as_str().unwrap(), &["GLOBAL_STORE_DWORDX4"]);
     assert_eq!([&seen["name"], &seen["last"]], ["long", "short"]);
+}
+
+#[test]
+#[ignore = "needs llc-22 and Chromium"]
+fn moves_between_blocks_are_named_and_marked() {
+    let folder = Folder::new();
+    folder.subcommand(&format!("{} --strategy source -o k.mir", data("guarded.ll"))).succeeds();
+    let text = folder.subcommand("explain k.mir --scheduled").succeeds().out;
+    assert_contains(&text, &["Moves:", "overlap-guards (", "guarded loads start together"]);
+    assert_eq!(folder.json("explain k.mir --no-remat")["functions"][0]["transforms"], json!({}));
+    visit(&folder, "");
+    assert_contains(&folder.read("k.html"), &["overlap-guards (", r#"":"from bb."#]);
 }

@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use wavesched::amdgpu::SubReg;
 use wavesched::analysis::{Hold, Peak, PeakValue};
-use wavesched::ir::{Bank, Function};
-use wavesched::mir::MirFunction;
+use wavesched::ir::Bank;
+
+use super::Listing;
 
 /// The values that one opcode defines on one line of the source.
 pub struct Group<'a> {
@@ -24,18 +24,17 @@ impl Group<'_> {
     }
 }
 
-/// The groups of a peak of `code`, which is `parsed` in any order. The largest comes first.
-pub fn of<'a>(parsed: &MirFunction<'a>, code: &Function, peak: &Peak) -> Vec<Group<'a>> {
+/// The groups of a peak of `listing`. The largest comes first.
+pub fn of<'a>(listing: Listing<'a>, peak: &Peak) -> Vec<Group<'a>> {
     let mut groups = BTreeMap::<_, Vec<PeakValue>>::new();
     for value in &peak.values {
-        let definer = code.origin(value.definer);
-        let source = parsed.source_location(definer).map(|place| (place.file, place.line));
-        let bank = match code.class(value.reg).bank {
+        let source = listing.source(value.definer).map(|place| (place.file, place.line));
+        let bank = match listing.code.class(value.reg).bank {
             Bank::Scalar => "SGPRs",
             Bank::Accumulator => "AGPRs",
             Bank::Vector | Bank::Either => "VGPRs",
         };
-        groups.entry((source, parsed.opcode_name(definer), bank)).or_default().push(*value);
+        groups.entry((source, listing.opcode(value.definer), bank)).or_default().push(*value);
     }
     let groups = groups.into_iter().map(|((source, opcode, bank), values)| Group {
         opcode,
@@ -46,15 +45,6 @@ pub fn of<'a>(parsed: &MirFunction<'a>, code: &Function, peak: &Peak) -> Vec<Gro
     let mut groups: Vec<_> = groups.collect();
     groups.sort_by_key(|group| Reverse(group.registers(None)));
     groups
-}
-
-/// The register of `value` as the file names it, with the part if that has a name.
-pub fn value_name(parsed: &MirFunction<'_>, code: &Function, value: &PeakValue) -> String {
-    let name = parsed.reg_name(code.reg_origin(value.reg));
-    match SubReg::with_lanes(value.lanes).filter(|_| value.lanes != code.class(value.reg).lanes) {
-        Some(part) => format!("{name}.{}", part.name()),
-        None => name.to_owned(),
-    }
 }
 
 /// The word for `hold` in tables and JSON.

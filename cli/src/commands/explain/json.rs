@@ -17,6 +17,7 @@ impl Explanation<'_> {
             "gpu": self.parsed.gpu().name(),
             "before": self.order_json(&self.outcome.before),
             "after": self.order_json(&self.outcome.after),
+            "transforms": self.outcome.transforms.iter().map(|(name, count)| (&**name, *count)).collect::<Value>(),
             "remedies": self.remedies.iter().map(remedy).collect::<Value>(),
             "vgpr_budget": self.limits.budget().0,
             "peak": self.peak.as_ref().map(|peak| self.peak_json(peak)),
@@ -39,17 +40,17 @@ impl Explanation<'_> {
     }
 
     fn peak_json(&self, peak: &Peak) -> Value {
-        let (parsed, code) = (self.parsed, self.survey.function());
+        let listing = self.listing();
         let value = |value: &PeakValue| {
             json!({
-                "register": groups::value_name(parsed, code, value),
+                "register": listing.value(value),
                 "lanes": value.lanes.to_string(),
                 "live": value.dwords,
-                "line": parsed.inst_line(code.origin(value.definer)),
+                "line": listing.line(value.definer),
                 "hold": groups::hold_name(value.hold),
             })
         };
-        let groups = groups::of(parsed, code, peak).into_iter().map(|group| {
+        let groups = groups::of(listing, peak).into_iter().map(|group| {
             json!({
                 "opcode": group.opcode,
                 "source": group.source,
@@ -58,14 +59,14 @@ impl Explanation<'_> {
                 "values": group.values.iter().map(value).collect::<Value>(),
             })
         });
-        let inst = code.origin(peak.inst);
+
         json!({
             "order": if self.scheduled { "after" } else { "before" },
             "registers": if self.registers == Registers::Scalar { "SGPRs" } else { "VGPRs" },
             "region": peak.region,
-            "line": parsed.inst_line(inst),
-            "text": parsed.inst_text(inst),
-            "source": parsed.source_location(inst).map(|place| place.to_string()),
+            "line": listing.line(peak.inst),
+            "text": listing.text(peak.inst),
+            "source": listing.source(peak.inst).map(|place| place.to_string()),
             "live": peak.live,
             "occupied": peak.occupied,
             "through": peak.through,

@@ -3,6 +3,8 @@
 pub mod advice;
 pub mod groups;
 mod json;
+mod listing;
+pub mod moves;
 mod text;
 pub mod verdict;
 
@@ -17,6 +19,7 @@ use super::subject::{Subject, SubjectArgs};
 use crate::args::SchedulingArgs;
 use crate::failure::Result;
 use crate::output;
+pub use listing::Listing;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -107,6 +110,11 @@ fn explanations<'a>(
 }
 
 impl<'a> Explanation<'a> {
+    /// The order whose peak is listed.
+    fn listing(&self) -> Listing<'a> {
+        Listing { parsed: self.parsed, code: self.survey.function() }
+    }
+
     fn new(
         choice: PeakChoice,
         (parsed, outcome): (&'a MirFunction<'a>, &'a Outcome),

@@ -6,7 +6,7 @@ use wavesched::analysis::{Allowance, Hold, Peak, Registers};
 use wavesched::ir::Limiter;
 use wavesched::scheduler::Outcome;
 
-use super::{Explanation, advice, groups, verdict};
+use super::{Explanation, advice, groups, moves, verdict};
 use crate::table::Align::{Left, Right};
 use crate::table::{Table, brief, printable};
 
@@ -35,6 +35,9 @@ impl Explanation<'_> {
             .obstacle
             .iter()
             .try_for_each(|obstacle| writeln!(out, "{:12} {obstacle}.", ""))?;
+        for (index, sentence) in moves::sentences(self.outcome).enumerate() {
+            writeln!(out, "{:12} {sentence}", if index == 0 { "Moves:" } else { "" })?;
+        }
         for remedy in &self.remedies {
             writeln!(out, "{:12} {}", "To do more:", advice::action(remedy.change))?;
             writeln!(out, "{:12} {}", "", advice::gain(&remedy.figures, after))?;
@@ -68,8 +71,7 @@ impl Explanation<'_> {
     fn print_peak(&self, peak: &Peak, out: &mut dyn Write) -> io::Result<()> {
         let &Peak { region, live, occupied, least, .. } = peak;
         let (parsed, summary) = (self.parsed, &self.survey.regions()[region]);
-        let (inst, machine) =
-            (self.survey.function().origin(peak.inst), parsed.function().machine());
+        let (listing, machine) = (self.listing(), parsed.function().machine());
         let (unit, file) = match self.registers {
             Registers::Vector => ("VGPR", &machine.vector),
             Registers::Scalar => ("SGPR", &machine.scalar),
@@ -80,12 +82,13 @@ impl Explanation<'_> {
         };
         let (block, depth) = (parsed.block_label(summary.region.block), summary.loop_depth);
         let source =
-            parsed.source_location(inst).map(|place| format!(" ({place})")).unwrap_or_default();
-        let (count, line) = (verdict::counted(live, unit), parsed.inst_line(inst));
-        let place =
-            format!("region {region} ({block}, loop depth {depth}), at line {line}{source}");
+            listing.source(peak.inst).map(|place| format!(" ({place})")).unwrap_or_default();
+        let count = verdict::counted(live, unit);
+        let line =
+            listing.line(peak.inst).map(|line| format!(", at line {line}")).unwrap_or_default();
+        let place = format!("region {region} ({block}, loop depth {depth}){line}{source}");
         writeln!(out, "The peak {order} is {count} in {}:", printable(&place))?;
-        writeln!(out, "  {}\n", printable(&brief(parsed.inst_text(inst))))?;
+        writeln!(out, "  {}\n", printable(&brief(listing.text(peak.inst))))?;
         for hold in HOLDS {
             let values = peak.values.iter().filter(|value| value.hold == hold);
             let count: u32 = values.map(|value| value.dwords).sum();
@@ -128,18 +131,11 @@ impl Explanation<'_> {
         } else if next <= machine.waves.ceiling && least + file.overhead > file.step_at(next) {
             writeln!(out, "  Reordering alone cannot reach {next} waves.")?;
         }
-        let recomputed = match self.outcome.rematerialized as u32 {
-            values @ 1.. if !self.scheduled => {
-                format!(", with {} sunk or recomputed", verdict::counted(values, "value"))
-            }
-            _ => String::new(),
-        };
-        writeln!(out, "  {other}, the peak is {}{recomputed}.\n", self.other_peak)
+        writeln!(out, "  {other}, the peak is {}.\n", self.other_peak)
     }
 
     fn values(&self, peak: &Peak) -> Table {
-        let code = self.survey.function();
-        let groups = groups::of(self.parsed, code, peak);
+        let groups = groups::of(self.listing(), peak);
         let has_source = groups.iter().any(|group| group.source.is_some());
         let columns =
             [("  defined by", Left)].into_iter().chain(has_source.then_some(("source", Left)));
@@ -160,11 +156,8 @@ impl Explanation<'_> {
             };
         let (shown, rest) = groups.split_at(groups.len().min(GROUPS_SHOWN));
         for group in shown {
-            let mut names: Vec<&str> = group
-                .values
-                .iter()
-                .map(|value| self.parsed.reg_name(code.reg_origin(value.reg)))
-                .collect();
+            let mut names: Vec<&str> =
+                group.values.iter().map(|value| self.listing().register(value.reg)).collect();
             names.dedup();
             let more = names.len().saturating_sub(NAMES_SHOWN);
             let more = if more > 0 { format!(" and {more} more") } else { String::new() };

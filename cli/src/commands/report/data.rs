@@ -1,15 +1,16 @@
 //! What the page's script draws. `page.js` declares the same shapes.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use serde_json::{Value, json};
 use wavesched::analysis::{Limits, PeakValue, Registers, Survey};
-use wavesched::ir::{Block, Inst, Lanes, RegisterFile};
+use wavesched::ir::{Block, Inst, InstFlags, Lanes, RegisterFile};
 use wavesched::mir::MirFunction;
 use wavesched::pressure::Segment;
 use wavesched::scheduler::{Figures, Outcome, Scheduler};
 
-use crate::commands::explain::{advice, groups, verdict};
+use crate::commands::explain::{Listing, advice, groups, moves, verdict};
 use crate::commands::schedule::figures_json;
 use crate::names;
 
@@ -47,10 +48,12 @@ pub fn function(
         let rows = parts.iter().flat_map(|part| {
             part.spans[side].clone().map(Some).chain(std::iter::repeat(None)).take(part.rows())
         });
-        Order { parsed, survey: &surveys[side], rows: rows.collect(), among }.to_json(figures)
+        let listing = Listing { parsed, code: surveys[side].function() };
+        Order { listing, survey: &surveys[side], rows: rows.collect(), among }.to_json(figures)
     };
-    let insts = || (0..code.inst_count()).map(Inst::new);
-    let source = |inst| parsed.source_location(inst).map(|place| place.to_string());
+    let listing = Listing { parsed, code: &outcome.function };
+    let insts = || (0..listing.code.inst_count()).map(Inst::new);
+    let source = |inst| listing.source(inst).map(|place| place.to_string());
     let (machine, ceiling) = (code.machine(), code.machine().waves.ceiling);
     let steps = |file: &RegisterFile| {
         let steps =
@@ -63,9 +66,10 @@ pub fn function(
     json!({
         "name": names::readable(parsed.name()),
         "advice": advice.collect::<Vec<_>>().join(" "),
+        "moves": moves::sentences(outcome).collect::<Vec<_>>(),
         "gpu": parsed.gpu().name(),
-        "texts": insts().map(|inst| parsed.inst_text(inst)).collect::<Value>(),
-        "lines": insts().map(|inst| parsed.inst_line(inst)).collect::<Value>(),
+        "texts": insts().map(|inst| listing.text(inst)).collect::<Value>(),
+        "lines": insts().map(|inst| listing.line(inst)).collect::<Value>(),
         "sources": insts().map(source).collect::<Value>(),
         "blocks": blocks,
         "files": [steps(&machine.vector), steps(&machine.scalar)],
@@ -73,7 +77,7 @@ pub fn function(
     })
 }
 
-/// The blocks, or only the regions in `among`.
+/// The blocks, or only the regions in `among`. When regions are chosen, no instruction leaves its own.
 fn parts(surveys: &[Survey<'_>; 2], among: Option<&[usize]>) -> Vec<Part> {
     let Some(among) = among else {
         let spans = |block| surveys.each_ref().map(|survey| survey.layout().span(block));
@@ -94,7 +98,7 @@ fn parts(surveys: &[Survey<'_>; 2], among: Option<&[usize]>) -> Vec<Part> {
 }
 
 struct Order<'a> {
-    parsed: &'a MirFunction<'a>,
+    listing: Listing<'a>,
     survey: &'a Survey<'a>,
     /// The position on each row. Rows are blank where the other order is longer.
     rows: Vec<Option<usize>>,
@@ -107,20 +111,41 @@ impl Order<'_> {
         let (code, layout) = (self.survey.function(), self.survey.layout());
         let inst = |row: &Option<usize>| row.map(|position| layout.insts[position]);
         let origins = self.rows.iter().map(|row| inst(row).map(|inst| code.origin(inst).index()));
-        let is_copy =
-            |&row: &usize| inst(&self.rows[row]).is_some_and(|inst| code.origin(inst) != inst);
         let live = |registers| -> Value {
             self.rows.iter().map(|row| row.map(|at| self.survey.live(at, registers))).collect()
         };
-        let limits = Limits::new(self.parsed.gpu(), self.parsed.kernel());
+        let limits = Limits::new(self.listing.parsed.gpu(), self.listing.parsed.kernel());
         json!({
             "figures": figures_json(figures),
             "verdict": verdict::sentences(&limits, figures).join(" "),
             "insts": origins.collect::<Value>(),
-            "recomputed": (0..self.rows.len()).filter(is_copy).collect::<Value>(),
+            "notes": self.notes(),
             "live": FILES.map(live),
             "peaks": FILES.map(|registers| self.peak(registers)),
         })
+    }
+
+    /// By row, what sets an instruction apart from those that only changed places in their block.
+    fn notes(&self) -> Value {
+        let (Listing { parsed, code }, layout) = (self.listing, self.survey.layout());
+        let input = parsed.function();
+        let homes: HashMap<Inst, Block> = input
+            .blocks()
+            .flat_map(|block| input.insts(block).iter().map(move |&inst| (inst, block)))
+            .collect();
+        let note = |position: usize| {
+            let inst = layout.insts[position];
+            match self.listing.original(inst)? {
+                original if original != inst && code.is(inst, InstFlags::PURE) => {
+                    Some("recomputed".to_owned())
+                }
+                original if original != inst => Some("copied".to_owned()),
+                _ if homes[&inst] == layout.block_at(position) => None,
+                _ => Some(format!("from {}", parsed.block_label(homes[&inst]))),
+            }
+        };
+        let rows = self.rows.iter().enumerate();
+        rows.filter_map(|(row, position)| Some((row.to_string(), note((*position)?)?))).collect()
     }
 
     fn peak(&self, registers: Registers) -> Option<Value> {
@@ -135,7 +160,7 @@ impl Order<'_> {
         let value = |value: &PeakValue| {
             let gaps = life(ranges.of(value.reg), value.lanes, peak.position);
             json!({
-                "name": groups::value_name(self.parsed, code, value),
+                "name": self.listing.value(value),
                 "size": value.dwords,
                 "hold": groups::hold_name(value.hold),
                 "definer": code.origin(value.definer).index(),

@@ -6,10 +6,10 @@
  * @typedef {{name: string, size: number, hold: string, definer: number, start: number, end: number}} Value
  * @typedef {{row: number, region: number, live: number, least: number, values: Value[]}} Peak
  * @typedef {{figures: Record<string, number>, verdict: string, insts: (number | null)[],
- *   recomputed: number[], live: (number | null)[][], peaks: (Peak | null)[]}} Order
+ *   notes: Record<number, string>, live: (number | null)[][], peaks: (Peak | null)[]}} Order
  * @typedef {{label: string, start: number, end: number, depth: number}} Block
- * @typedef {{name: string, advice: string, gpu: string, texts: string[], lines: number[], sources: (string | null)[],
- *   blocks: Block[], files: {steps: number[][], budget: number}[], orders: Order[]}} Code
+ * @typedef {{name: string, advice: string, moves: string[], gpu: string, texts: string[], lines: (number | null)[],
+ *   sources: (string | null)[], blocks: Block[], files: {steps: number[][], budget: number}[], orders: Order[]}} Code
  */
 
 const SIDES = ["before", "after"];
@@ -182,8 +182,8 @@ function drawListing() {
       const cell = make("div", "", `${SIDES[side]} ${starts.has(row) ? "first" : ""}`);
       cells.push(cell);
       if (inst === null) continue;
-      const numbers = `${code.lines[inst]}`.padStart(6) + `${order.live[file][row]}`.padStart(5);
-      const note = order.recomputed.includes(row) ? "  recomputed" : "";
+      const numbers = `${code.lines[inst] ?? ""}`.padStart(6) + `${order.live[file][row]}`.padStart(5);
+      const note = order.notes[row] ? `  ${order.notes[row]}` : "";
       cell.append(make("span", `${numbers}${note}  `), code.texts[inst].replace(/\s+/g, " "));
       cell.classList.toggle("marked", inst === marked);
       cell.title = describe(inst);
@@ -208,7 +208,7 @@ function goTo(row, inst) {
 /** @param {number} inst */
 function describe(inst) {
   const source = code.sources[inst] ? ` (${code.sources[inst]})` : "";
-  return `line ${code.lines[inst]}${source}\n${code.texts[inst]}`;
+  return `line ${code.lines[inst] ?? "none"}${source}\n${code.texts[inst]}`;
 }
 
 /** @param {MouseEvent} event @param {HTMLElement[]} lines */
@@ -247,6 +247,7 @@ function openFunction() {
     return row;
   });
   element("figures").replaceChildren(...rows);
+  element("moves").replaceChildren(...code.moves.map((text) => make("li", text)));
   element("advice").textContent = code.advice;
   element("sheet").style.height = `${code.orders[0].insts.length * ROW_HEIGHT}px`;
   zoomOut();
