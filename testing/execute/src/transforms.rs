@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The transforms that must fire, by the names in their `transform applied` events.
-pub const REQUIRED: &[&str] = &["recompute"];
+pub const REQUIRED: &[&str] = &["recompute", "overlap-guards", "cross-fences", "move-pure-work"];
 
 /// Each must change at least this part of the kernels.
 pub const LEAST_SHARE: f64 = 0.1;
