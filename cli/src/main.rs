@@ -1,12 +1,10 @@
 //! The `schedule-region` command.
 
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-mod startup;
-
 use std::process::ExitCode;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    startup::prepare_heap();
     wavesched_cli::schedule_region(std::env::args_os()).into()
 }
