@@ -29,8 +29,8 @@ mod waits;
 
 pub use isa::{Class, Opcode, PhysReg, SubReg};
 pub use lower::{
-    Arg, Definition, Index, Instruction, Lowering, MemoryOperand, Objects, Origin, Pointer,
-    Pointers, Scopes, asm_statements, explicit_operands,
+    Arg, Bitwise, Definition, Index, Instruction, Lowering, MemoryOperand, Objects, Origin,
+    Pointer, Pointers, Scopes, asm_statements, explicit_operands,
 };
 pub use target::{AttributeError, Convention, Gpu, Kernel, TargetError};
 pub use waits::barriers_needing_waits;

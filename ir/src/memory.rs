@@ -67,6 +67,8 @@ pub struct Access {
     pub pointer: Option<Span>,
     /// Where it goes, by the sum that this pointer stands for: two places, or the same one twice.
     pub parts: Option<[Span; 2]>,
+    /// For each of these places, all that its indices let it reach, from the root of that sum.
+    pub extents: Option<[Span; 2]>,
     /// The object that it stays within. Different numbers never overlap.
     pub object: Option<u32>,
     /// The allocations that it may reach.
@@ -126,14 +128,15 @@ impl Domains {
     #[inline]
     pub fn conflict(&self, earlier: &Access, later: &Access) -> bool {
         let apart = |a: Option<Span>, b: Option<Span>| a.zip(b).is_some_and(|(a, b)| a.misses(b));
-        let all_miss = |(a, b): ([Span; 2], [Span; 2])| {
-            a.into_iter().all(|part| part.misses(b[0]) && part.misses(b[1]))
+        let parts_apart = |(a, b): (usize, usize)| {
+            apart(earlier.parts.map(|it| it[a]), later.parts.map(|it| it[b]))
+                || apart(earlier.extents.map(|it| it[a]), later.extents.map(|it| it[b]))
         };
         self.conflict_across_trips(earlier, later)
             && !apart(earlier.address, later.address)
             && !apart(earlier.pointer, later.pointer)
             && earlier.object.zip(later.object).is_none_or(|(a, b)| a == b)
-            && !earlier.parts.zip(later.parts).is_some_and(all_miss)
+            && ![(0, 0), (0, 1), (1, 0), (1, 1)].into_iter().all(parts_apart)
     }
 
     /// Like [`conflict`](Self::conflict), for accesses that may belong to different trips.

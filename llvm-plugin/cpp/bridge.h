@@ -71,6 +71,12 @@ enum class ValueKind : uint8_t {
   Linear,
   ZeroExtend,
   SignExtend,
+  And,
+  Or,
+  Xor,
+  ShiftRight,
+  Constant,
+  ThreadId,
 };
 
 /// What a message is.
@@ -142,7 +148,7 @@ struct Memory {
 
 /// An IR value that a pointer is made from. Its inputs start where those before it end.
 struct Value {
-  /// The bytes of an element, or the addend of a linear value.
+  /// The bytes of an element, the addend of a linear value, or a constant itself.
   int64_t constant;
   uint32_t inputs_end;
   ValueKind kind;

@@ -4,6 +4,8 @@
 #include "llvm/IR/GlobalVariable.h"
 #include "llvm/IR/Instructions.h"
 
+#include <array>
+
 using namespace llvm;
 
 namespace wavesched {
@@ -13,6 +15,12 @@ using bridge::ValueKind;
 static bool isPlainInteger(const Value *V) {
   const auto *Type = dyn_cast<IntegerType>(V->getType());
   return Type && Type->getBitWidth() >= 2 && Type->getBitWidth() <= 64;
+}
+
+static bool calls(const Value &V, StringRef Prefix) {
+  const auto *Call = dyn_cast<CallInst>(&V);
+  const Function *Callee = Call ? Call->getCalledFunction() : nullptr;
+  return Callee && Callee->getName().starts_with(Prefix);
 }
 
 uint32_t ValueTable::number(const Value *V) {
@@ -48,6 +56,12 @@ ValueKind ValueTable::describe(const Value &V, const DataLayout &Layout, bridge:
     Facts.readonly = Global->isConstant();
     return ValueKind::Global;
   }
+  if (const auto *Number = dyn_cast<ConstantInt>(&V); Number && isPlainInteger(&V)) {
+    Facts.constant = Number->getSExtValue();
+    return ValueKind::Constant;
+  }
+  if (calls(V, "llvm.amdgcn.workitem.id."))
+    return ValueKind::ThreadId;
   const auto *Op = dyn_cast<Operator>(&V);
   if (!Op || !(IsPointer || isPlainInteger(&V)))
     return ValueKind::Opaque;
@@ -65,8 +79,7 @@ ValueKind ValueTable::describe(const Value &V, const DataLayout &Layout, bridge:
     addInput(Op->getOperand(0));
     return ValueKind::Element;
   case Instruction::Call:
-    if (const Function *Callee = cast<CallInst>(V).getCalledFunction();
-        !Callee || !Callee->getName().starts_with("llvm.amdgcn.make.buffer.rsrc"))
+    if (!calls(V, "llvm.amdgcn.make.buffer.rsrc"))
       return ValueKind::Opaque;
     [[fallthrough]];
   case Instruction::AddrSpaceCast:
@@ -111,7 +124,7 @@ ValueKind ValueTable::linear(const Operator &Op, bridge::Value &Facts) {
   const auto *Operand =
       Instruction::isBinaryOp(Opcode) ? dyn_cast<ConstantInt>(Op.getOperand(1)) : nullptr;
   if (!Operand)
-    return ValueKind::Opaque;
+    return bitwise(Op);
   const int64_t Constant = Operand->getSExtValue();
   const auto *Or = dyn_cast<PossiblyDisjointInst>(&Op);
   int64_t Scale = 1;
@@ -122,11 +135,26 @@ ValueKind ValueTable::linear(const Operator &Op, bridge::Value &Facts) {
   else if (Opcode == Instruction::Shl && Operand->getValue().ult(Operand->getBitWidth() - 1))
     Scale <<= Constant;
   else
-    return ValueKind::Opaque;
+    return bitwise(Op);
   Facts.nuw = Or || cast<OverflowingBinaryOperator>(Op).hasNoUnsignedWrap();
   Facts.nsw = Or || cast<OverflowingBinaryOperator>(Op).hasNoSignedWrap();
   addInput(Op.getOperand(0), Scale);
   return ValueKind::Linear;
+}
+
+ValueKind ValueTable::bitwise(const Operator &Op) {
+  static constexpr std::array<std::pair<unsigned, ValueKind>, 4> Kinds = {
+      {{Instruction::And, ValueKind::And},
+       {Instruction::Or, ValueKind::Or},
+       {Instruction::Xor, ValueKind::Xor},
+       {Instruction::LShr, ValueKind::ShiftRight}}};
+  for (const auto &[Opcode, Kind] : Kinds)
+    if (Opcode == Op.getOpcode() && Op.getType()->getIntegerBitWidth() >= 32) {
+      addInput(Op.getOperand(0));
+      addInput(Op.getOperand(1));
+      return Kind;
+    }
+  return ValueKind::Opaque;
 }
 
 } // namespace wavesched

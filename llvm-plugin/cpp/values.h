@@ -27,6 +27,7 @@ private:
   bridge::ValueKind element(const llvm::GEPOperator &GEP, const llvm::DataLayout &Layout,
                             bridge::Value &Facts);
   bridge::ValueKind linear(const llvm::Operator &Op, bridge::Value &Facts);
+  bridge::ValueKind bitwise(const llvm::Operator &Op);
   void addInput(const llvm::Value *V, int64_t Scale = 1);
 
   llvm::DenseMap<const llvm::Value *, uint32_t> Numbers;

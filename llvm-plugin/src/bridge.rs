@@ -129,12 +129,18 @@ pub enum ValueKind {
     Linear,
     ZeroExtend,
     SignExtend,
+    And,
+    Or,
+    Xor,
+    ShiftRight,
+    Constant,
+    ThreadId,
 }
 
 /// An IR value that a pointer is made from. Its inputs start where those before it end.
 #[repr(C)]
 pub struct Value {
-    /// The bytes of an element, or the addend of a linear value.
+    /// The bytes of an element, the addend of a linear value, or a constant itself.
     pub constant: i64,
     pub inputs_end: u32,
     pub kind: ValueKind,

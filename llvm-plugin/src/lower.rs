@@ -1,8 +1,8 @@
 //! Hands the arrays of a machine function to the AMDGPU lowering.
 
 use wavesched::amdgpu::{
-    Arg, Class, Definition, Gpu, Index, Instruction, Kernel, Lowering, MemoryOperand, Objects,
-    Opcode, Origin, PhysReg, Pointer, Pointers, Scopes, SubReg, asm_statements,
+    Arg, Bitwise, Class, Definition, Gpu, Index, Instruction, Kernel, Lowering, MemoryOperand,
+    Objects, Opcode, Origin, PhysReg, Pointer, Pointers, Scopes, SubReg, asm_statements,
 };
 use wavesched::ir::{Block, Function, OperandFlags, Reg};
 
@@ -83,6 +83,7 @@ fn definition(input: &Input, number: u32) -> Definition {
     let bridge::Value { constant, noalias, readonly, captured, defined, nuw, nsw, .. } = *value;
     let index =
         |it: &bridge::ValueInput| Index { value: it.value, bits: it.bits, stride: it.scale };
+    let bitwise = |operation| Definition::Bitwise(operation, inputs[0].value, inputs[1].value);
     match value.kind {
         ValueKind::Opaque => Definition::Opaque,
         ValueKind::Argument => Definition::Argument { noalias, readonly, captured },
@@ -99,6 +100,12 @@ fn definition(input: &Input, number: u32) -> Definition {
             let bridge::ValueInput { value, scale, .. } = inputs[0];
             Definition::Linear { value, scale, addend: constant, nuw, nsw }
         }
+        ValueKind::And => bitwise(Bitwise::And),
+        ValueKind::Or => bitwise(Bitwise::Or),
+        ValueKind::Xor => bitwise(Bitwise::Xor),
+        ValueKind::ShiftRight => bitwise(Bitwise::ShiftRight),
+        ValueKind::Constant => Definition::Constant(constant),
+        ValueKind::ThreadId => Definition::ThreadId,
         ValueKind::ZeroExtend => Definition::Extend { value: inputs[0].value, signed: false },
         ValueKind::SignExtend => Definition::Extend { value: inputs[0].value, signed: true },
     }

@@ -170,3 +170,43 @@ fn a_fence_orders_the_memory_that_it_names_and_so_does_its_barrier() {
     assert_eq!(drains("ATOMIC_FENCE 5, 2, mmra !0"), Queues::LOCAL);
     assert_eq!(drains("ATOMIC_FENCE 5, 2"), Queues::LOCAL | Queues::MEMORY);
 }
+
+#[test]
+fn indices_into_lds_are_bounded_by_their_known_bits() {
+    let conflict = |index: &str, distance: u32| {
+        let ir = format!(
+            "%lds = inttoptr i32 %n to ptr addrspace(3); %id = call i32 @llvm.amdgcn.workitem.id.x(); \
+             %row = shl i32 %id, 2; {index}; %x = getelementptr i8, ptr addrspace(3) %lds, i32 %k; \
+             %y = getelementptr i8, ptr addrspace(3) %lds, i32 {distance}"
+        );
+        let write = |to| {
+            format!(
+                "DS_WRITE_B32_gfx9 undef %{to}:vgpr_32, undef %{to}, 0, 0 :: (store (s32) into %ir.{to}, addrspace 3)"
+            )
+        };
+        let function = kernel(&ir, &format!("{}; {}", write("x"), write("y")));
+        let [a, b] = [0, 1].map(|index| function.access(Inst::new(index)).unwrap());
+        function.machine().domains.conflict(a, b)
+    };
+    // Each index, and the first and the last byte that it may reach.
+    for (index, first, last) in [
+        ("%k = xor i32 %row, 8", 0, 4095),
+        ("%k = or i32 %row, 8192", 8192, 12287),
+        ("%m = and i32 %n, 240; %k = lshr i32 %m, 2", 0, 63),
+        ("%m = and i32 %row, -256; %k = xor i32 %m, 4100", 4100, 7943),
+    ] {
+        assert!(conflict(index, first) && conflict(index, last), "{index}");
+        assert!(
+            !conflict(index, last + 1) && (first == 0 || !conflict(index, first - 4)),
+            "{index}"
+        );
+    }
+    for index in [
+        "%k = xor i32 %n, 8",
+        "%k = xor i32 %row, -1",
+        "%k = lshr i32 %n, 4",
+        "%k = xor i32 %k, %k",
+    ] {
+        assert!(conflict(index, 1 << 20), "{index}");
+    }
+}

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use wavesched_ir::{Access, Allocations, Domains, Span, Writers};
 
-use super::{Arg, Instruction, MemoryOperand, Pointer};
+use super::{Arg, Instruction, MemoryOperand, Origin, Pointer};
 use crate::isa::facts::{Engine, OpcodeFacts, Traits};
 
 /// The cache-policy bit with which gfx125x multiplies the address register by the access size.
@@ -146,13 +146,14 @@ fn pointer_span(memory: &[MemoryOperand]) -> Option<Span> {
     Some(Span { base, size: end.checked_sub(offset)?.try_into().ok()?, offset })
 }
 
-/// The bytes that the operands reach, by the sums that their pointers stand for. Between two
-/// pointers LLVM counts each access from its pointer on, whatever its offset, and so does this.
-fn parts(memory: &[MemoryOperand]) -> Option<[Span; 2]> {
+/// The bytes that the operands reach, given where each pointer may lie. Between two pointers LLVM
+/// counts each access from its pointer on, whatever its offset, and so does this.
+fn parts(memory: &[MemoryOperand], place: impl Fn(&Origin) -> Option<Span>) -> Option<[Span; 2]> {
     let part = |operand: &MemoryOperand| {
-        let (base, offset) = operand.origin.sum?;
-        let size = operand.size?.checked_add(operand.offset.try_into().ok()?)?;
-        (size < 1 << 30).then_some(Span { base, size, offset })
+        let place = place(&operand.origin)?;
+        let size =
+            operand.size?.checked_add(operand.offset.try_into().ok()?)?.checked_add(place.size)?;
+        (size < 1 << 30).then_some(Span { size, ..place })
     };
     match memory {
         [only] => Some([part(only)?; 2]),
@@ -207,13 +208,17 @@ impl Bases {
         let stores = facts.traits.contains(Traits::STORES);
         let allocations = inst.memory.iter().map(|operand| operand.origin.allocations.0);
         let is_immutable = !stores && inst.memory.iter().all(is_immutable);
+        // Each thread of a load to LDS writes at a distance from the pointer that it names.
+        let exact = if facts.traits.contains(Traits::LDS_DMA) { &[] } else { inst.memory };
         Access {
             stores,
             domain: path(facts) as u8 * SPACES.len() as u8 + space as u8,
             address: self.address_span(facts, inst),
             pointer: pointer_span(inst.memory),
-            // Each thread of a load to LDS writes at a distance from the pointer that it names.
-            parts: parts(inst.memory).filter(|_| !facts.traits.contains(Traits::LDS_DMA)),
+            parts: parts(exact, |origin| {
+                origin.sum.map(|(base, offset)| Span { base, size: 0, offset })
+            }),
+            extents: parts(exact, |origin| origin.extent),
             object: common(inst.memory, object).flatten(),
             allocations: Allocations(allocations.fold(0, |all, more| all | more)),
             writers: if is_immutable { Writers::Nobody } else { Writers::Any },

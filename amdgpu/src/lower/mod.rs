@@ -5,6 +5,7 @@ mod fences;
 mod forms;
 mod hints;
 mod instruction;
+mod known_bits;
 mod lowering;
 mod memory;
 mod objects;
@@ -13,6 +14,7 @@ mod primitives;
 mod timing;
 
 pub use instruction::{Arg, Instruction, MemoryOperand, Pointer, asm_statements};
+pub use known_bits::Bitwise;
 pub use lowering::Lowering;
 pub(crate) use memory::domains;
 pub use objects::{Objects, Scopes};

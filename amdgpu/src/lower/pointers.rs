@@ -5,7 +5,9 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
-use wavesched_ir::Allocations;
+use wavesched_ir::{Allocations, Span};
+
+use super::known_bits::{Bitwise, KnownBits};
 
 /// The most pointers that LLVM follows from an access towards its object.
 const POINTER_DEPTH: usize = 10;
@@ -78,6 +80,12 @@ pub enum Definition {
         /// It is a `sext`.
         signed: bool,
     },
+    /// Any other bitwise operation on two integers of at least 32 bits.
+    Bitwise(Bitwise, u32, u32),
+    /// An integer constant.
+    Constant(i64),
+    /// A thread's number in one dimension of its work-group.
+    ThreadId,
     /// Anything else.
     Opaque,
 }
@@ -98,6 +106,8 @@ pub struct Index {
 pub struct Origin {
     /// A number for its root and variable indices, and its constant distance from their sum.
     pub sum: Option<(u32, i64)>,
+    /// The least offset that it may have from its root, and as a size how much more, if it is in LDS.
+    pub extent: Option<Span>,
     /// The objects that it may point into.
     pub allocations: Allocations,
     /// Whether nothing may write these objects while the function runs.
@@ -152,6 +162,9 @@ impl Pointers {
             }
         }
         terms.sort_unstable();
+        // Swizzled tiles in LDS have indices that differ in more than a constant.
+        let extent =
+            (address_space == 3).then(|| self.extent(root, offset, &terms, define)).flatten();
         let next = self.sums.len() as u32;
         let base = *self.sums.entry((root, terms)).or_insert(next);
         // Addresses wrap, so offsets that are far apart may be equal.
@@ -161,7 +174,7 @@ impl Pointers {
             None => self.objects_behind(root, define),
         };
         self.roots.insert(root, (allocations, immutable));
-        *self.origins.entry(pointer).or_insert(Origin { sum, allocations, immutable })
+        *self.origins.entry(pointer).or_insert(Origin { sum, extent, allocations, immutable })
     }
 
     fn definition(&mut self, value: u32, define: &mut dyn FnMut(u32) -> Definition) -> Definition {
@@ -170,6 +183,23 @@ impl Pointers {
             self.definitions.resize(at + 1, None);
         }
         self.definitions[at].get_or_insert_with(|| define(value)).clone()
+    }
+
+    fn extent(
+        &mut self,
+        root: u32,
+        offset: i64,
+        terms: &[Term],
+        define: &mut dyn FnMut(u32) -> Definition,
+    ) -> Option<Span> {
+        let (mut least, mut spread) = (offset, 0u32);
+        for &(leaf, _, factor) in terms {
+            let bits = KnownBits::of(leaf, &mut |value| self.definition(value, define));
+            let ((low, high), factor) = (bits.range()?, u32::try_from(factor).ok()?);
+            least = least.checked_add(low.checked_mul(factor)?.into())?;
+            spread = spread.checked_add((high - low).checked_mul(factor)?)?;
+        }
+        (least.unsigned_abs() < 1 << 30).then_some(Span { base: root, size: spread, offset: least })
     }
 
     /// Splits what `index` adds to a pointer of `width` bits into a term and a constant.

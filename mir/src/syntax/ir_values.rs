@@ -4,7 +4,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
-use wavesched_amdgpu::{Definition, Index};
+use wavesched_amdgpu::{Bitwise, Definition, Index};
 
 use crate::source::Source;
 use crate::syntax::ir_types::{Types, fields, split_last_word};
@@ -116,6 +116,9 @@ impl<'a> IrValues<'a> {
         match self.texts[value as usize] {
             Text::Parameter(text) => Some(parameter(text)),
             Text::Constant(name) if name.starts_with('@') => source.global(name).and_then(global),
+            Text::Constant(text) if !text.contains(' ') => {
+                text.parse().ok().map(Definition::Constant)
+            }
             Text::Instruction(text) | Text::Constant(text) => self.operation(text, source),
             Text::Missing => None,
         }
@@ -168,6 +171,9 @@ impl<'a> IrValues<'a> {
             }
             "call" | "tail" => {
                 let (callee, arguments) = rest.split_once('@')?.1.split_once('(')?;
+                if callee.starts_with("llvm.amdgcn.workitem.id.") {
+                    return Some(Definition::ThreadId);
+                }
                 callee.starts_with("llvm.amdgcn.make.buffer.rsrc").then_some(())?;
                 let (_, pointer) = split_last_word(fields(arguments).next()?)?;
                 Some(within(self.value(pointer)))
@@ -176,16 +182,24 @@ impl<'a> IrValues<'a> {
                 let value = self.value(integer_operand(cast()?)?.1);
                 Some(Definition::Extend { value, signed: opcode == "sext" })
             }
-            "add" | "or" | "mul" | "shl" => {
-                let (bits, value) = integer_operand(operands.next()?)?;
-                let constant: i64 = operands.next()?.parse().ok()?;
-                let (scale, addend) = match opcode {
-                    "mul" => (constant, 0),
-                    "shl" if (0..i64::from(bits) - 1).contains(&constant) => (1 << constant, 0),
-                    _ if opcode == "add" || disjoint => (1, constant),
+            "add" | "mul" | "shl" | "or" | "and" | "xor" | "lshr" => {
+                let ((bits, left), right) = (integer_operand(operands.next()?)?, operands.next()?);
+                let value = self.value(left);
+                let linear =
+                    |scale, addend| Some(Definition::Linear { value, scale, addend, nuw, nsw });
+                let operation = match (opcode, right.parse::<i64>()) {
+                    ("mul", Ok(factor)) => return linear(factor, 0),
+                    ("shl", Ok(count)) if (0..i64::from(bits) - 1).contains(&count) => {
+                        return linear(1 << count, 0);
+                    }
+                    (_, Ok(addend)) if opcode == "add" || disjoint => return linear(1, addend),
+                    ("or", _) => Bitwise::Or,
+                    ("and", _) => Bitwise::And,
+                    ("xor", _) => Bitwise::Xor,
+                    ("lshr", _) => Bitwise::ShiftRight,
                     _ => return None,
                 };
-                Some(Definition::Linear { value: self.value(value), scale, addend, nuw, nsw })
+                (bits >= 32).then(|| Definition::Bitwise(operation, value, self.value(right)))
             }
             _ => None,
         }
