@@ -24,6 +24,7 @@
 
 mod isa;
 mod lower;
+mod offsets;
 mod target;
 mod waits;
 
@@ -32,5 +33,6 @@ pub use lower::{
     Arg, Bitwise, Definition, Index, Instruction, Lowering, MemoryOperand, Objects, Origin,
     Pointer, Pointers, Scopes, asm_statements, explicit_operands,
 };
+pub use offsets::{needs_unsigned_offsets, unsigned_offset};
 pub use target::{AttributeError, Convention, Gpu, Kernel, TargetError};
 pub use waits::barriers_needing_waits;

@@ -266,6 +266,15 @@ private:
   std::vector<SlotIndex> Slots;
 };
 
+void makeOffsetsUnsigned(MachineFunction &MF) {
+  const TargetInstrInfo &TII = *MF.getSubtarget().getInstrInfo();
+  for (MachineBasicBlock &MBB : MF)
+    for (MachineInstr &MI : MBB)
+      for (MachineOperand &MO : MI.operands())
+        if (MO.isImm() && isInt<16>(MO.getImm()) && TII.getName(MI.getOpcode()).starts_with("DS_"))
+          MO.setImm(static_cast<uint16_t>(MO.getImm()));
+}
+
 void prefer(ArrayRef<bridge::Preference> Preferences, ArrayRef<Register> Regs,
             MachineRegisterInfo &MRI) {
   const TargetRegisterInfo &TRI = *MRI.getTargetRegisterInfo();
@@ -294,14 +303,16 @@ void apply(const bridge::Edit &Edit, Numbering &Numbers, MachineFunction &MF, Li
     prefer(items(Edit.preferences), Numbers.Regs, MF.getRegInfo());
 }
 
-void apply(const bridge::Waits &Waits, const Numbering &Numbers, MachineFunction &MF,
+void apply(const bridge::Repairs &Repairs, const Numbering &Numbers, MachineFunction &MF,
            LiveIntervals &LIS) {
-  for (const uint32_t Number : items(Waits.barriers)) {
-    const MCInstrDesc &Wait = opcodeNamed(*MF.getSubtarget().getInstrInfo(), name(Waits.opcode));
+  for (const uint32_t Number : items(Repairs.barriers)) {
+    const MCInstrDesc &Wait = opcodeNamed(*MF.getSubtarget().getInstrInfo(), name(Repairs.opcode));
     MachineInstr &Barrier = *Numbers.Insts[Number];
     LIS.InsertMachineInstrInMaps(
-        *BuildMI(*Barrier.getParent(), Barrier, DebugLoc(), Wait).addImm(Waits.counts));
+        *BuildMI(*Barrier.getParent(), Barrier, DebugLoc(), Wait).addImm(Repairs.counts));
   }
+  if (Repairs.unsigned_offsets)
+    makeOffsetsUnsigned(MF);
 }
 
 } // namespace wavesched

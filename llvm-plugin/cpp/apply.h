@@ -13,7 +13,7 @@ namespace wavesched {
 void apply(const bridge::Edit &Edit, Numbering &Numbers, llvm::MachineFunction &MF,
            llvm::LiveIntervals &LIS);
 
-void apply(const bridge::Waits &Waits, const Numbering &Numbers, llvm::MachineFunction &MF,
+void apply(const bridge::Repairs &Repairs, const Numbering &Numbers, llvm::MachineFunction &MF,
            llvm::LiveIntervals &LIS);
 
 } // namespace wavesched

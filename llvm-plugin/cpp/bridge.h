@@ -287,19 +287,21 @@ struct Edit {
   Slice<Preference> preferences;
 };
 
-/// Instructions to add once the edit is made: one before each of some barriers.
-struct Waits {
+/// What keeps LLVM's later passes from going wrong: a wait before each of some barriers.
+struct Repairs {
   Slice<uint8_t> opcode;
   /// Its one operand.
   int64_t counts;
   Slice<uint32_t> barriers;
+  /// Whether to make the offsets of LDS instructions unsigned too.
+  bool unsigned_offsets;
 };
 
 /// How results reach the C++ side. Each function gets `context` first.
 struct Host {
   void *context;
   void (*apply)(void*, const Edit*);
-  void (*add_waits)(void*, const Waits*);
+  void (*repair)(void*, const Repairs*);
   void (*tell)(void*, Severity, Slice<uint8_t>);
 };
 

@@ -53,9 +53,9 @@ void applyEdit(void *Opaque, const bridge::Edit *Edit) {
   apply(*Edit, Work.Code.Numbers, *Work.Context.MF, *Work.Context.LIS);
 }
 
-void addWaits(void *Opaque, const bridge::Waits *Waits) {
+void repair(void *Opaque, const bridge::Repairs *Repairs) {
   const Job &Work = *static_cast<Job *>(Opaque);
-  apply(*Waits, Work.Code.Numbers, *Work.Context.MF, *Work.Context.LIS);
+  apply(*Repairs, Work.Code.Numbers, *Work.Context.MF, *Work.Context.LIS);
 }
 
 void tell(void *Opaque, bridge::Severity Severity, Text Message) {
@@ -82,7 +82,7 @@ ScheduleDAGInstrs *createScheduler(MachineSchedContext *Context) {
   if (Context->MF->getTarget().getTargetTriple().isAMDGCN()) {
     Job Work{*Context, Translation(*Context->MF, options())};
     const bridge::Input Input = Work.Code.input();
-    const bridge::Host Host{&Work, applyEdit, addWaits, tell};
+    const bridge::Host Host{&Work, applyEdit, repair, tell};
     if (bridge::wavesched_schedule(&Input, &Host))
       return new Finished(*Context->MF, Context->MLI);
   }

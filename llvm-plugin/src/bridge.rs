@@ -308,13 +308,15 @@ pub struct Edit<'a> {
     pub preferences: Slice<'a, Preference>,
 }
 
-/// Instructions to add once the edit is made: one before each of some barriers.
+/// What keeps LLVM's later passes from going wrong: a wait before each of some barriers.
 #[repr(C)]
-pub struct Waits<'a> {
+pub struct Repairs<'a> {
     pub opcode: Slice<'a, u8>,
     /// Its one operand.
     pub counts: i64,
     pub barriers: Slice<'a, u32>,
+    /// Whether to make the offsets of LDS instructions unsigned too.
+    pub unsigned_offsets: bool,
 }
 
 /// What a message is.
@@ -333,6 +335,6 @@ pub enum Severity {
 pub struct Host {
     pub context: *mut c_void,
     pub apply: unsafe extern "C" fn(*mut c_void, &Edit),
-    pub add_waits: unsafe extern "C" fn(*mut c_void, &Waits),
+    pub repair: unsafe extern "C" fn(*mut c_void, &Repairs),
     pub tell: unsafe extern "C" fn(*mut c_void, Severity, Slice<u8>),
 }

@@ -10,10 +10,10 @@ mod settings;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use wavesched::amdgpu::{Gpu, Kernel, barriers_needing_waits};
+use wavesched::amdgpu::{Gpu, Kernel, barriers_needing_waits, needs_unsigned_offsets};
 use wavesched::scheduler::{Outcome, Scheduler};
 
-use bridge::{Host, Input, Severity, Waits};
+use bridge::{Host, Input, Repairs, Severity};
 use edit::Changes;
 use settings::Settings;
 
@@ -50,14 +50,18 @@ pub unsafe extern "C" fn wavesched_schedule(input: &Input, host: &Host) -> bool 
     let result = catch_unwind(AssertUnwindSafe(|| schedule(input)))
         .unwrap_or_else(|_| Err(Refusal::unable("a bug stopped the scheduler")));
     match result {
-        Ok(Scheduled { changes, gpu, waiting, report }) => {
+        Ok(Scheduled { changes, gpu, waiting, unsigned_offsets, report }) => {
             // SAFETY: as for `tell`.
             unsafe { (host.apply)(host.context, &changes.as_edit()) };
             let (opcode, counts) = gpu.local_wait();
-            let waits =
-                Waits { opcode: opcode.as_bytes().into(), counts, barriers: waiting[..].into() };
+            let repairs = Repairs {
+                opcode: opcode.as_bytes().into(),
+                counts,
+                barriers: waiting[..].into(),
+                unsigned_offsets,
+            };
             // SAFETY: as for `tell`.
-            unsafe { (host.add_waits)(host.context, &waits) };
+            unsafe { (host.repair)(host.context, &repairs) };
             report.inspect(|report| tell(Severity::Report, report));
             true
         }
@@ -73,6 +77,7 @@ struct Scheduled {
     gpu: Gpu,
     /// The barriers that need a wait for LDS.
     waiting: Vec<u32>,
+    unsigned_offsets: bool,
     report: Option<String>,
 }
 
@@ -85,6 +90,7 @@ fn schedule(input: &Input) -> Result<Scheduled, Refusal> {
         changes: Changes::new(&function, &outcome),
         waiting: waiting.iter().map(|barrier| barrier.index() as u32).collect(),
         report: settings.report.then(|| report(&outcome, &settings.kernel)),
+        unsigned_offsets: needs_unsigned_offsets(&function),
         gpu: settings.gpu,
     })
 }

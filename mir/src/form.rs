@@ -27,7 +27,12 @@ impl MirFunction<'_> {
                 self.append_statement(&statement, start, &blocks, &mut form);
                 cursor.eat(b"{");
                 if cursor.is_done() || !cursor.next_member() {
-                    return form;
+                    let may_have_offset = form.contains(" -") && form.contains("DS_");
+                    return if may_have_offset {
+                        repair::with_unsigned_offsets(&form)
+                    } else {
+                        form
+                    };
                 }
                 form.push('\n');
             }

@@ -192,7 +192,7 @@ fn indices_into_lds_are_bounded_by_their_known_bits() {
     for (index, first, last) in [
         ("%k = xor i32 %row, 8", 0, 4095),
         ("%k = or i32 %row, 8192", 8192, 12287),
-        ("%m = and i32 %n, 240; %k = lshr i32 %m, 2", 0, 63),
+        ("%m = and i32 %n, 240; %k = lshr exact i32 %m, 2", 0, 63),
         ("%m = and i32 %row, -256; %k = xor i32 %m, 4100", 4100, 7943),
     ] {
         assert!(conflict(index, first) && conflict(index, last), "{index}");

@@ -225,3 +225,23 @@ fn llc_compiles_a_copy_and_follows_its_hint() {
     let assembly = String::from_utf8(output.stdout).unwrap();
     assert!(assembly.contains("v_and_b32_e32 v17,"), "{assembly}");
 }
+
+#[test]
+fn lds_offsets_are_written_unsigned_where_an_access_crosses_their_sign() {
+    let written = |offset: u32| {
+        let text = common::block(&format!(
+            "DS_WRITE_B64_gfx9 undef %0:vgpr_32, undef %1:vreg_64, {offset}, 0 :: (store (s64), addrspace 3)\n\
+             %2:vgpr_32 = DS_READ_B32_gfx9 undef %0, -32768, 0 :: (load (s32), addrspace 3)\n\
+             %3:vgpr_32 = V_MOV_B32_e32 -7"
+        ));
+        let module = common::parse(&text);
+        let out = write(&module, &[Edit::new(module.functions()[0].function())]);
+        let forms = |text| common::parse(text).functions()[0].inst_forms().collect::<Vec<_>>();
+        assert_eq!(forms(&out), forms(&text));
+        (text, out)
+    };
+    let (text, out) = written(32764);
+    assert_eq!(out, text.replace("-32768", "32768"));
+    let (text, out) = written(32760);
+    assert_eq!(out, text);
+}

@@ -186,7 +186,9 @@ pub(super) fn is_constant(memory: &[MemoryOperand]) -> bool {
 /// wide and 23 from gfx12. The flat encodings have up to 24 bits, which LLVM keeps with their sign.
 fn byte_offset(engine: Engine, field: i64) -> Option<i64> {
     match engine {
-        Engine::Ds => (-(1 << 15)..1 << 16).contains(&field).then_some(field & 0xFFFF),
+        Engine::Ds => {
+            Some(crate::unsigned_offset(field)).filter(|offset| (0..1 << 16).contains(offset))
+        }
         Engine::Buffer => (0..1 << 23).contains(&field).then_some(field),
         _ => (-(1 << 23)..1 << 23).contains(&field).then_some(field),
     }

@@ -133,7 +133,7 @@ impl<'a> IrValues<'a> {
                 "nuw" => nuw = true,
                 "nsw" => nsw = true,
                 "disjoint" => (nuw, nsw, disjoint) = (true, true, true),
-                "inbounds" | "nusw" | "nneg" => {}
+                "inbounds" | "nusw" | "nneg" | "exact" => {}
                 _ => break,
             }
             rest = after;

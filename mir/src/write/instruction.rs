@@ -35,6 +35,7 @@ pub(super) struct InstWriter<'a> {
     text: &'a str,
     pub names: Names<'a>,
     statement: Statement,
+    unsigned_offsets: bool,
     /// The last instruction written that the input has.
     last: Option<&'a InstText>,
     /// By operand tag.
@@ -52,6 +53,7 @@ impl<'a> InstWriter<'a> {
             text: parsed.source.text,
             names: Names::new(parsed, edited),
             statement: Statement::default(),
+            unsigned_offsets: wavesched_amdgpu::needs_unsigned_offsets(&parsed.function),
             last: None,
             changes: Vec::new(),
             line: String::new(),
@@ -72,7 +74,10 @@ impl<'a> InstWriter<'a> {
         };
         self.last = Some(source);
         let (before, operands) = (&self.parsed.function, self.edited.operands(inst));
+        let has_offset = self.unsigned_offsets
+            && wavesched_amdgpu::Opcode::from_tag(self.edited.tag(inst)).name().starts_with("DS_");
         if inst == origin
+            && !has_offset
             && !source.needs_repair
             && self.edited.form(inst) == Form::Original
             && operands == before.operands(inst)
@@ -83,6 +88,9 @@ impl<'a> InstWriter<'a> {
         }
         self.find_changes(inst, origin);
         self.rewrite(source, inst != origin, self.edited.form(inst))?;
+        if has_offset {
+            self.line = repair::with_unsigned_offsets(&self.line);
+        }
         out.put(&self.line)
     }
 

@@ -9,7 +9,7 @@ mod scopes;
 use std::fmt;
 
 pub use frame::StackObject;
-pub(crate) use operands::{is_narrowed_vcc, without_addresses};
+pub(crate) use operands::{is_narrowed_vcc, with_unsigned_offsets, without_addresses};
 
 use crate::syntax::cursor::Span;
 use crate::{MirFunction, Module};

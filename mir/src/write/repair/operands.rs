@@ -15,6 +15,19 @@ pub(crate) fn is_narrowed_vcc(text: &str, statement: &Statement, register: &Regi
         && !statement.opcode.bytes(text).starts_with(b"INLINEASM")
 }
 
+/// The text of a `DS_` instruction, with its offset as the hardware reads it.
+pub(crate) fn with_unsigned_offsets(text: &str) -> String {
+    let (operands, memory) = text.split_at(text.find("::").unwrap_or(text.len()));
+    let words = operands.split_inclusive([' ', ',']).map(|word| {
+        let (number, end) = word.split_at(word.trim_end_matches([' ', ',']).len());
+        match number.parse() {
+            Ok(negative @ ..0) => format!("{}{end}", wavesched_amdgpu::unsigned_offset(negative)),
+            _ => word.to_owned(),
+        }
+    });
+    words.collect::<String>() + memory
+}
+
 /// The pieces of `text` around each note such as `, !range <0x55ed…>`. llc prints the address of
 /// metadata that it made after the IR. Such notes only allow optimisations, so they can go.
 pub(crate) fn without_addresses(text: &[u8]) -> impl Iterator<Item = &[u8]> {
