@@ -44,6 +44,17 @@ impl ControlFlow {
         &self.order
     }
 
+    /// The reachable blocks in reverse postorder, then the others.
+    pub fn all_blocks(&self) -> impl Iterator<Item = Block> {
+        let blocks = (0..self.subtree.len()).map(Block::new);
+        self.order.iter().copied().chain(blocks.filter(|&block| !self.is_reachable(block)))
+    }
+
+    /// Whether some path leads to `block`.
+    pub fn is_reachable(&self, block: Block) -> bool {
+        self.subtree[block.index()].0 != NONE
+    }
+
     /// The nearest other block that every path to `block` passes.
     pub fn dominator(&self, block: Block) -> Option<Block> {
         self.dominator[block.index()]
@@ -79,6 +90,11 @@ impl ControlFlow {
     /// The header of the innermost other loop around the one that `header` heads.
     pub fn outer_loop(&self, header: Block) -> Option<Block> {
         self.outer[header.index()]
+    }
+
+    /// Whether `header` heads a loop around `block`.
+    pub fn is_in_loop(&self, block: Block, header: Block) -> bool {
+        self.loop_header(header) == Some(header) && self.shares_loops(header, block)
     }
 
     /// Whether every loop around `block` is around `other` too.

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use crate::{
     Access, Block, Branch, Fence, Form, Hint, Inst, InstDesc, InstFlags, Kinds, Machine, Operand,
-    PhysOperand, Reg, RegClass, Timing,
+    OperandFlags, PhysOperand, Reg, RegClass, Timing,
 };
 
 const NONE: u32 = u32::MAX;
@@ -286,6 +286,14 @@ impl Function {
     pub fn phys_operands(&self, inst: Inst) -> &[PhysOperand] {
         let (start, end) = self.insts[inst.index()].phys;
         &self.phys[start as usize..end as usize]
+    }
+
+    /// Whether `inst` writes physical `unit`, and does not say that nothing reads it.
+    #[inline]
+    pub fn leaves_value(&self, inst: Inst, unit: usize) -> bool {
+        let is_live =
+            |def: &&PhysOperand| def.flags.is_def() && !def.flags.contains(OperandFlags::DEAD);
+        self.phys_operands(inst).iter().filter(is_live).any(|def| def.units().contains(&unit))
     }
 
     /// Gives `inst` these flags too.

@@ -22,6 +22,7 @@ mod operand;
 mod primitive;
 mod region;
 mod scoreboard;
+pub mod ssa;
 mod timing;
 
 pub use builder::{BuildError, FunctionBuilder, InstBuilder, MAX_INSTRUCTIONS};

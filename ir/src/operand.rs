@@ -135,6 +135,12 @@ impl Operand {
         self.flags.is_read()
     }
 
+    /// Its lanes, counted from its first dword.
+    #[inline]
+    pub const fn extent(&self) -> Lanes {
+        Lanes(self.lanes.0 >> (2 * self.lanes.span().start))
+    }
+
     /// The lanes whose earlier values end here.
     #[inline]
     pub const fn overwrites(&self) -> Lanes {

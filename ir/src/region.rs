@@ -30,6 +30,9 @@ impl Region {
 }
 
 impl InstFlags {
+    /// The flags with each of which an instruction may read and write any physical register.
+    pub const OPAQUE: Self = Self::CALL.union(Self::UNKNOWN);
+
     /// The flags that each make an instruction a boundary.
     pub const IMMOVABLE: Self = Self::BOUNDARY
         .union(Self::NARROWS_MASK)

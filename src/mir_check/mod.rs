@@ -2,19 +2,21 @@
 //!
 //! The second file is turned into an edited clone of the first, which the scheduler's checker judges.
 
-mod names;
+mod labels;
 mod pairing;
+mod rebuild;
 mod side;
-mod values;
 
 use std::cell::RefCell;
 use std::fmt;
 
-use wavesched_ir::{Block, Inst};
+use wavesched_ir::ssa::Cells;
+use wavesched_ir::{Block, ControlFlow, Inst};
 use wavesched_mir::{MirFunction, Module};
 use wavesched_scheduler::Fault;
 
 use pairing::Pairing;
+use rebuild::Rebuilt;
 use side::Side;
 
 /// How a legal schedule of one function differs from it.
@@ -22,8 +24,16 @@ use side::Side;
 pub struct Changes {
     /// The fewest instructions that have to move to give the new order.
     pub moved: usize,
-    /// The values that were sunk or recomputed.
+    /// The instructions that are now in another block.
+    pub between_blocks: usize,
+    /// The instructions that compute a value again, or in another place and register.
     pub recomputed: usize,
+    /// The copies that were added.
+    pub copies: usize,
+    /// The loads that stand for part of a wider one.
+    pub narrowed: usize,
+    /// The loads that now start a trip of their loop earlier.
+    pub prefetched: usize,
 }
 
 impl Changes {
@@ -76,7 +86,7 @@ impl Illegal {
 }
 
 /// Checks that each function of `after` is a legal schedule of the one in `before`, and returns the
-/// changes of each. Registers may have other names, and values may have been sunk or recomputed.
+/// changes of each. Registers may have other names, and any of the scheduler's own moves may have been made.
 ///
 /// ```
 /// use wavesched::mir::{Module, TargetOptions};
@@ -111,24 +121,24 @@ fn check_function(old: &MirFunction<'_>, new: &MirFunction<'_>) -> Result<Change
     {
         return differs("the blocks or their successors differ");
     }
-    // Any naming under which the check passes proves the point. If none does, the one that pairs
-    // the most instructions is taken to be what the user meant.
-    let (old, new) = Side::both(old, new);
-    let mut best: Option<(usize, Illegal)> = None;
-    for naming in names::NAMINGS {
-        let pairing = Pairing::new(&old, &new, naming(&old, &new));
-        let illegal = match pairing.edited() {
-            Err((block, stranger)) => unpaired(&old, &new, block, stranger),
-            Ok(edited) => match wavesched_scheduler::check(before, &edited) {
-                Ok(()) => return Ok(pairing.changes()),
-                Err(fault) => broken(&old, &new, &pairing, &fault),
-            },
-        };
-        if best.as_ref().is_none_or(|(paired, _)| pairing.paired() > *paired) {
-            best = Some((pairing.paired(), illegal));
-        }
+    let (flow, cells) = (ControlFlow::new(before), Cells::new(&[before, after]));
+    let [old, new] = [old, new].map(|parsed| Side::new(parsed, &flow, &cells));
+    let judge = |pairing| {
+        let rebuilt = Rebuilt::new(pairing);
+        let verdict = rebuilt.function().map(|edited| wavesched_scheduler::check(before, &edited));
+        Ok(match verdict.map_err(|stranger| unpaired(&old, &new, stranger))? {
+            Ok(()) => Ok(rebuilt.changes()),
+            Err(fault) => Err(broken(&old, &new, &rebuilt, &fault)),
+        })
+    };
+    // Any pairing under which the check passes proves the point.
+    let pairing = || Pairing::new([&old, &new], &flow, &cells);
+    let by_name = judge(pairing().by_name()).ok();
+    if let Some(Ok(changes)) = by_name {
+        return Ok(changes);
     }
-    Err(best.expect("there are namings").1)
+    let by_value = judge(pairing().by_value()).and_then(|verdict| verdict);
+    by_value.or_else(|illegal| by_name.unwrap_or(Err(illegal)))
 }
 
 fn place(side: &Side<'_>, block: Block) -> String {
@@ -139,15 +149,15 @@ fn header(side: &Side<'_>, inst: Inst) -> String {
     side.parsed.inst_text(inst).lines().next().unwrap_or_default().to_owned()
 }
 
-fn unpaired(old: &Side<'_>, new: &Side<'_>, block: Block, inst: Inst) -> Illegal {
+fn unpaired(old: &Side<'_>, new: &Side<'_>, inst: Inst) -> Illegal {
     let after = Some(new.parsed.inst_line(inst));
     Illegal {
-        cause: format!("{}: [1] is new, changed or from another block", place(old, block)),
+        cause: format!("{}: [1] is new or changed", place(old, new.block(inst))),
         insts: vec![Cited { before: None, after, text: header(new, inst) }],
     }
 }
 
-fn broken(old: &Side<'_>, new: &Side<'_>, pairing: &Pairing<'_>, fault: &Fault) -> Illegal {
+fn broken(old: &Side<'_>, new: &Side<'_>, rebuilt: &Rebuilt<'_>, fault: &Fault) -> Illegal {
     let cited = RefCell::new(Vec::new());
     let cite = |inst: Inst| {
         let mut cited = cited.borrow_mut();
@@ -157,10 +167,15 @@ fn broken(old: &Side<'_>, new: &Side<'_>, pairing: &Pairing<'_>, fault: &Fault) 
         format!("[{}]", 1 + cited.iter().take_while(|&&other| other != inst).count())
     };
     let cause = fault.describe(cite, |reg| old.parsed.reg_name(reg).to_owned());
-    let describe = |inst| Cited {
-        before: Some(old.parsed.inst_line(inst)),
-        after: pairing.counterpart(inst).map(|now| new.parsed.inst_line(now)),
-        text: header(old, inst),
+    let describe = |inst: Inst| {
+        let was = Some(inst).filter(|inst| inst.index() < old.function.inst_count());
+        let is = rebuilt.counterpart(inst);
+        let text = was.map(|was| header(old, was)).or_else(|| Some(header(new, is?)));
+        Cited {
+            before: was.map(|was| old.parsed.inst_line(was)),
+            after: is.map(|is| new.parsed.inst_line(is)),
+            text: text.unwrap_or_default(),
+        }
     };
     Illegal {
         cause: format!("{}: {cause}", place(old, fault.block)),

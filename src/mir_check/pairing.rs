@@ -1,165 +1,254 @@
-//! Pairs each new instruction with the old one that it is, or is a copy of.
+//! Finds for each new instruction the old one that it is, or is a clone of.
+//!
+//! Instructions with effects are paired by their labels. Each pair then says which instructions
+//! gave their inputs, and so on upwards. All of it is a proposal, which the checker judges.
 
-use rustc_hash::FxHashMap;
-use wavesched_ir::{Block, Function, Inst, Operand, Reg};
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+use wavesched_ir::ssa::{Cells, Version};
+use wavesched_ir::{Block, ControlFlow, Form, Inst, InstFlags};
 
-use super::names::Names;
-use super::side::{LIVENESS, Side};
-use super::{Changes, values};
+use super::labels::Labels;
+use super::side::{Side, mix};
 
-pub(super) struct Pairing<'a> {
-    old: &'a Side<'a>,
-    new: &'a Side<'a>,
-    /// The new registers that are old ones. The others hold recomputed values.
-    names: Names,
-    /// For each new register, the old one that it is or whose value it recomputes.
-    origins: Vec<Option<Reg>>,
-    /// For each new instruction, the old one.
-    sources: Vec<Option<Inst>>,
+/// What a new instruction is.
+#[derive(Clone, Copy, PartialEq, Eq, Default)]
+pub(super) enum Pair {
+    #[default]
+    Unknown,
+    /// A copy or select that the old function lacks.
+    Added,
+    /// It is `origin` in `form`. One that `is_ahead` works for the next trip of a loop.
+    Like { origin: Inst, form: Form, is_ahead: bool },
 }
 
+/// A new and an old value that ought to be equal.
+#[derive(Clone, Copy)]
+struct Match {
+    new: Version,
+    old: Version,
+    /// The edge by which they reach a phi.
+    edge: Option<(Block, Block)>,
+    /// Whether `old` is of the trip that this edge begins.
+    is_ahead: bool,
+}
+
+pub(super) struct Pairing<'a> {
+    pub old: &'a Side<'a>,
+    pub new: &'a Side<'a>,
+    flow: &'a ControlFlow,
+    cells: &'a Cells,
+    pub pairs: Vec<Pair>,
+    is_taken: Vec<bool>,
+    work: Vec<Match>,
+    seen_phis: FxHashSet<(Version, Version)>,
+}
+
+type Key<'k> = &'k dyn Fn(usize, Inst) -> u64;
+
 impl<'a> Pairing<'a> {
-    pub fn new(old: &'a Side<'a>, new: &'a Side<'a>, origins: Names) -> Self {
-        // A value that was sunk under its own name is a copy whose original was dropped.
-        let stays = |(is, was): (Reg, &Option<Reg>)| {
-            let regions = |was| old.pure_region(was).zip(new.pure_region(is));
-            was.filter(|&was| regions(was).is_none_or(|(from, to)| to <= from))
+    pub fn new([old, new]: [&'a Side<'a>; 2], flow: &'a ControlFlow, cells: &'a Cells) -> Self {
+        let pairs = vec![Pair::Unknown; new.function.inst_count()];
+        let is_taken = vec![false; old.function.inst_count()];
+        Self {
+            old,
+            new,
+            flow,
+            cells,
+            pairs,
+            is_taken,
+            work: Vec::new(),
+            seen_phis: FxHashSet::default(),
+        }
+    }
+
+    /// Pairs what is spelled alike. If that is all, it is what the author of an edit meant.
+    pub fn by_name(mut self) -> Self {
+        let sides = [self.old, self.new];
+        let names = |side: usize, inst| sides[side].names(inst, |_| true);
+        for (origin, inst) in self.candidates(&|_, _| true, &names, false) {
+            self.pair(origin, inst, false);
+        }
+        self
+    }
+
+    pub fn by_value(mut self) -> Self {
+        let sides = [self.old, self.new];
+        let first = sides.map(|side| Labels::new(side, self.flow, self.cells, None));
+        let later =
+            [0, 1].map(|at| Labels::new(sides[at], self.flow, self.cells, Some(&first[at])));
+        let names = |side: usize, inst| sides[side].names(inst, |_| true);
+        let keys: [Key<'_>; 5] = [
+            &|side, inst| later[side].of_inst(inst),
+            &|side, inst| mix((first[side].of_inst(inst), names(side, inst))),
+            &|side, inst| first[side].of_inst(inst),
+            &names,
+            &|_, _| 0,
+        ];
+        let keeps_order = |side: &Side<'_>, inst| {
+            side.function.is(inst, InstFlags::IMMOVABLE | InstFlags::BARRIER)
         };
-        let names = new.regs().zip(&origins).map(stays).collect();
-        let sources = vec![None; new.function.inst_count()];
-        let mut pairing = Self { old, new, names, origins, sources };
-        let (old_labels, new_labels) = values::labels(old, new, &pairing.names);
-        pairing.pair_originals(&old_labels, &new_labels);
-        pairing.pair_copies(&old_labels, &new_labels);
-        pairing
+        let stores = |side: &Side<'_>, inst| side.function.access(inst).is_some_and(|it| it.stores);
+        self.pair_all(&keeps_order, &|_, _| 0, true);
+        keys.iter().for_each(|key| self.pair_all(&stores, key, true));
+        keys.iter().for_each(|key| self.pair_all(&|_, _| true, key, true));
+        keys.iter().for_each(|key| self.pair_all(&|_, _| true, key, false));
+        self
     }
 
-    /// The old function in the new one's order, or the first new instruction that has no pair.
-    pub fn edited(&self) -> Result<Function, (Block, Inst)> {
-        if let Some(&stranger) =
-            self.new.code.iter().find(|at| self.sources[at.1.index()].is_none())
-        {
-            return Err(stranger);
-        }
-        let mut edited = self.old.function.clone();
-        let regs: Vec<Option<Reg>> = (self.names.iter().zip(&self.origins))
-            .map(|(name, origin)| name.or_else(|| Some(edited.copy_reg((*origin)?))))
-            .collect();
-        edited.blocks().for_each(|block| edited.insts_mut(block).clear());
-        // Copies are made first, while their sources are as they were.
-        let placed = |&(block, inst): &(Block, Inst)| {
-            let source = self.sources[inst.index()]?;
-            Some((block, inst, if self.is_copy(inst) { edited.copy_inst(source) } else { source }))
-        };
-        for (block, inst, own) in self.new.code.iter().filter_map(placed).collect::<Vec<_>>() {
-            edited.insts_mut(block).push(own);
-            for (operand, is) in
-                edited.operands_mut(own).iter_mut().zip(self.new.function.operands(inst))
-            {
-                operand.reg = regs[is.reg.index()].expect("pairing gives each operand an origin");
-                operand.flags = (operand.flags - LIVENESS) | (is.flags & LIVENESS);
-            }
-        }
-        Ok(edited)
-    }
-
-    /// How many instructions were found again, copies aside.
-    pub fn paired(&self) -> usize {
-        self.originals().count()
-    }
-
-    /// The new instruction that is the old `inst`, or else a copy of it.
-    pub fn counterpart(&self, inst: Inst) -> Option<Inst> {
-        let all = self.new.code.iter().map(|at| at.1);
-        all.filter(|new| self.sources[new.index()] == Some(inst))
-            .min_by_key(|&new| self.is_copy(new))
-    }
-
-    pub fn changes(&self) -> Changes {
-        // Entry `n` is the earliest end of `n + 1` instructions that have kept their order.
-        let mut ends: Vec<Inst> = Vec::new();
-        for inst in self.originals() {
-            match ends.partition_point(|&end| end < inst) {
-                length if length == ends.len() => ends.push(inst),
-                length => ends[length] = inst,
-            }
-        }
-        let copies = self.names.iter().zip(&self.origins).filter(|(name, origin)| name != origin);
-        Changes { moved: self.paired() - ends.len(), recomputed: copies.count() }
-    }
-
-    fn originals(&self) -> impl Iterator<Item = Inst> {
-        let originals = self.new.code.iter().filter(|at| !self.is_copy(at.1));
-        originals.filter_map(|at| self.sources[at.1.index()])
-    }
-
-    fn is_copy(&self, inst: Inst) -> bool {
-        let mut defs = self.new.function.operands(inst).iter().filter(|operand| operand.is_def());
-        defs.any(|def| self.names[def.reg.index()].is_none())
-    }
-
-    /// Equal instructions of a block are paired in order.
-    fn pair_originals(&mut self, old_labels: &[u64], new_labels: &[u64]) {
-        let (old, new) = (self.old, self.new);
-        let key = |side: &Side<'_>, labels: &[u64], (block, inst): (Block, Inst)| {
-            (block, side.signature(inst, |operand| labels[operand.reg.index()]))
-        };
-        // Lists of the equal instructions that have no pair yet: the first of each, and the next.
-        let mut firsts = FxHashMap::with_capacity_and_hasher(old.code.len(), Default::default());
-        let mut next = vec![None; old.function.inst_count()];
-        for &at in old.code.iter().rev() {
-            next[at.1.index()] = firsts.insert(key(old, old_labels, at), Some(at.1)).flatten();
-        }
-        for &at @ (_, inst) in &new.code {
-            let first = firsts.get_mut(&key(new, new_labels, at)).filter(|_| !self.is_copy(inst));
-            let Some(first) = first else { continue };
-            let (mut passed, mut found) = (None, *first);
-            while let Some(source) = found.filter(|&source| !self.fits(source, inst)) {
-                (passed, found) = (found, next[source.index()]);
-            }
-            let Some(source) = found else { continue };
-            let rest = next[source.index()];
-            *passed.map_or(first, |passed| &mut next[passed.index()]) = rest;
-            self.pair(source, inst);
-        }
-    }
-
-    /// From the bottom up, since the readers of a copy tell which value it is.
-    fn pair_copies(&mut self, old_labels: &[u64], new_labels: &[u64]) {
-        let (old, new) = (self.old, self.new);
-        let labelled: FxHashMap<u64, Reg> = old_labels.iter().copied().zip(old.regs()).collect();
-        for &(_, inst) in new.code.iter().rev() {
-            let def = new.function.operands(inst).iter().find(|operand| operand.is_def());
-            let Some(def) = def.filter(|_| self.is_copy(inst)).map(|def| def.reg.index()) else {
-                continue;
-            };
-            let origin = self.origins[def].or_else(|| labelled.get(&new_labels[def]).copied());
-            let mut writers = origin.iter().flat_map(|origin| &old.writers[origin.index()]);
-            if let Some(&source) = writers.find(|&&source| self.fits(source, inst)) {
-                self.pair(source, inst);
-            }
-        }
-    }
-
-    fn operands(
+    /// Of the instructions without a pair that are `wanted`, those with equal texts and keys, in
+    /// order. If `is_careful`, only where both sides have equally many.
+    fn candidates(
         &self,
-        source: Inst,
-        inst: Inst,
-    ) -> impl Iterator<Item = (&'a Operand, &'a Operand)> + use<'a> {
-        self.old.function.operands(source).iter().zip(self.new.function.operands(inst))
-    }
-
-    fn fits(&self, source: Inst, inst: Inst) -> bool {
-        self.old.form(source) == self.new.form(inst)
-            && (self.operands(source, inst)).all(|(was, is)| {
-                self.origins[is.reg.index()].is_none_or(|origin| origin == was.reg)
-            })
-    }
-
-    fn pair(&mut self, source: Inst, inst: Inst) {
-        self.sources[inst.index()] = Some(source);
-        for (was, is) in self.operands(source, inst) {
-            self.origins[is.reg.index()] = Some(was.reg);
+        wanted: &dyn Fn(&Side<'_>, Inst) -> bool,
+        key: Key<'_>,
+        is_careful: bool,
+    ) -> Vec<(Inst, Inst)> {
+        let mut alike: FxHashMap<_, [SmallVec<[Inst; 2]>; 2]> = FxHashMap::default();
+        let is_free = |at: usize, inst: Inst| match at {
+            0 => !self.is_taken[inst.index()],
+            _ => self.pairs[inst.index()] == Pair::Unknown,
+        };
+        for (at, side) in [self.old, self.new].into_iter().enumerate() {
+            for &inst in side.code.iter().filter(|&&inst| is_free(at, inst) && wanted(side, inst)) {
+                alike.entry((side.kind(inst), key(at, inst))).or_default()[at].push(inst);
+            }
         }
+        let even = alike.into_values().filter(|[old, new]| !is_careful || old.len() == new.len());
+        let mut pairs: Vec<_> = even.flat_map(|[old, new]| old.into_iter().zip(new)).collect();
+        pairs.sort_unstable_by_key(|pair| std::cmp::Reverse(pair.1));
+        pairs
+    }
+
+    fn pair_all(
+        &mut self,
+        wanted: &dyn Fn(&Side<'_>, Inst) -> bool,
+        key: Key<'_>,
+        is_careful: bool,
+    ) {
+        for (origin, inst) in self.candidates(wanted, key, is_careful) {
+            if !self.is_taken[origin.index()] && self.pair(origin, inst, false) {
+                self.match_inputs(origin, inst, None, false);
+                while let Some(next) = self.work.pop() {
+                    self.follow(next);
+                }
+            }
+        }
+    }
+
+    /// Returns whether `inst` had no pair, and now has this one.
+    fn pair(&mut self, origin: Inst, inst: Inst, is_ahead: bool) -> bool {
+        let is_free = self.pairs[inst.index()] == Pair::Unknown;
+        let Some(form) = is_free.then(|| self.old.form_of(origin, self.new, inst)).flatten() else {
+            return false;
+        };
+        self.pairs[inst.index()] = Pair::Like { origin, form, is_ahead };
+        self.is_taken[origin.index()] = true;
+        true
+    }
+
+    fn match_inputs(
+        &mut self,
+        origin: Inst,
+        inst: Inst,
+        edge: Option<(Block, Block)>,
+        is_ahead: bool,
+    ) {
+        let reads = self.new.ssa.reads(inst).iter().zip(self.old.ssa.reads(origin));
+        self.work.extend(reads.map(|(&new, &old)| Match { new, old, edge, is_ahead }));
+    }
+
+    fn follow(&mut self, found: Match) {
+        let Match { new, old, edge, is_ahead } = found;
+        if let (Version::Phi(phi), Some((from, header)), true) = (old, edge, is_ahead)
+            && self.old.ssa.phi_block(phi) == header
+        {
+            let old = self.old.ssa.input(phi, Some(from));
+            return self.work.push(Match { old, is_ahead: false, ..found });
+        }
+        if !old.is_defined() {
+            return;
+        }
+        let (new_source, old_source) = (self.new.ssa.copied(new), self.old.ssa.copied(old));
+        if let (Some(inst), Some(origin)) = (new.writer(), old.writer()) {
+            let is_ahead =
+                is_ahead && edge.is_some_and(|it| self.is_in_loop(self.old, origin, it.1));
+            if let Pair::Like { origin: known, is_ahead: was_ahead, .. } =
+                &mut self.pairs[inst.index()]
+                && (*known == origin || new_source.or(old_source).is_none())
+            {
+                *was_ahead &= is_ahead;
+                return;
+            }
+            // Copies all look alike, so one that may be new is better left without a pair.
+            let results = |side: &Side<'_>, inst| side.names(inst, |operand| operand.is_def());
+            let is_credible = new_source.is_none()
+                || self.old.block(origin) == self.new.block(inst)
+                || results(self.old, origin) == results(self.new, inst);
+            if is_credible && self.pair(origin, inst, is_ahead) {
+                return self.match_inputs(origin, inst, edge, is_ahead);
+            }
+        }
+        if let Some(source) = new_source {
+            self.note_added(new);
+            self.work.push(Match { new: source, ..found });
+        } else if let Some(old) = old_source {
+            self.work.push(Match { old, ..found });
+        } else if self.follow_select(found).is_none() {
+            self.follow_phi(found);
+        }
+    }
+
+    fn note_added(&mut self, result: Version) {
+        let pair = result.writer().map(|inst| &mut self.pairs[inst.index()]);
+        pair.into_iter()
+            .filter(|pair| **pair == Pair::Unknown)
+            .for_each(|pair| *pair = Pair::Added);
+    }
+
+    fn is_in_loop(&self, side: &Side<'_>, inst: Inst, header: Block) -> bool {
+        self.flow.is_in_loop(side.block(inst), header)
+    }
+
+    /// Takes the side of a select that holds when a loop goes on.
+    fn follow_select(&mut self, found: Match) -> Option<()> {
+        let (latch, header) = found.edge?;
+        let is_set = self.old.function.branch(latch)?.if_set == header;
+        let (tested, tester, new) = self.new.ssa.selected(self.cells, found.new, is_set)?;
+        let old = self.old.ssa.branch_condition(self.cells, latch)?;
+        self.note_added(found.new);
+        self.note_added(Version::Write { inst: tester, operand: 0, part: 0 });
+        let flag = Match { new: tested, old, edge: None, is_ahead: false };
+        self.work.extend([Match { new, ..found }, flag]);
+        Some(())
+    }
+
+    fn follow_phi(&mut self, Match { new, old, .. }: Match) {
+        let (flow, sides) = (self.flow, [(self.new, new), (self.old, old)]);
+        let phis = sides.map(|(side, version)| match version {
+            Version::Phi(phi) => Some((side.ssa.phi_block(phi), phi)),
+            _ => None,
+        });
+        let blocks = phis.iter().flatten().map(|phi| phi.0);
+        let later =
+            blocks.reduce(|one, other| if flow.dominates(one, other) { other } else { one });
+        let Some(block) = later.filter(|_| self.seen_phis.insert((new, old))) else { return };
+        let input = |at: usize, from: Block| match phis[at] {
+            Some((home, phi)) if home == block => sides[at].0.ssa.input(phi, Some(from)),
+            _ => sides[at].1,
+        };
+        let sources = self.old.function.predecessors(block);
+        let is_fetched = |&from: &Block| {
+            let clone = input(0, from).writer().filter(|&it| self.is_in_loop(self.new, it, block));
+            clone.is_some_and(|_| self.new.ssa.copied(input(0, from)).is_none())
+        };
+        let is_ahead = old.writer().is_some_and(|origin| self.is_in_loop(self.old, origin, block))
+            && sources.iter().any(is_fetched);
+        self.work.extend(sources.iter().map(|&from| Match {
+            new: input(0, from),
+            old: input(1, from),
+            edge: Some((from, block)),
+            is_ahead,
+        }));
     }
 }

@@ -2,107 +2,119 @@
 
 use std::hash::{BuildHasher, Hash};
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
-use smallvec::SmallVec;
-use wavesched_ir::{Block, Function, Inst, InstFlags, Operand, OperandFlags, Reg};
+use rustc_hash::FxBuildHasher;
+use wavesched_amdgpu::Opcode;
+use wavesched_ir::ssa::{Cells, Ssa};
+use wavesched_ir::{
+    Bank, Block, ControlFlow, Form, Function, Inst, InstFlags, Lanes, Operand, OperandFlags,
+};
 use wavesched_mir::MirFunction;
 
-/// The flags of an operand that follow from the order.
-pub(super) const LIVENESS: OperandFlags =
-    OperandFlags::UNDEF.union(OperandFlags::DEAD).union(OperandFlags::KILLED);
+/// The flags of an operand that its instruction's text or opcode fixes.
+const FIXED: OperandFlags = OperandFlags::DEF
+    .union(OperandFlags::IMPLICIT)
+    .union(OperandFlags::EARLY_CLOBBER)
+    .union(OperandFlags::TIED)
+    .union(OperandFlags::INTERNAL);
 
 pub(super) struct Side<'a> {
     pub parsed: &'a MirFunction<'a>,
     pub function: &'a Function,
-    /// Its instructions in layout order, without debug instructions.
-    pub code: Vec<(Block, Inst)>,
-    /// The instructions that write each register, in layout order.
-    pub writers: Vec<SmallVec<[Inst; 2]>>,
-    /// Equal, across both sides, for instructions that differ only in register names and liveness.
-    forms: Vec<usize>,
-    /// For each instruction, its block and the boundaries above it there.
-    regions: Vec<(Block, u32)>,
+    pub ssa: Ssa<'a>,
+    /// All but its debug instructions, each after those that dominate it.
+    pub code: Vec<Inst>,
+    blocks: Vec<Block>,
+    texts: Vec<String>,
 }
 
 impl<'a> Side<'a> {
-    pub fn both(old: &'a MirFunction<'a>, new: &'a MirFunction<'a>) -> (Self, Self) {
-        let mut known = FxHashMap::default();
-        let mut side = |parsed: &'a MirFunction<'a>| {
-            let function = parsed.function();
-            let shape = |operand: &Operand| {
-                (function.class(operand.reg), operand.lanes, operand.flags - LIVENESS)
-            };
-            let intern = |(index, text)| {
-                let inst = Inst::new(index);
-                let shapes: SmallVec<[_; 3]> = function.operands(inst).iter().map(shape).collect();
-                let memory = function.access(inst).map(|access| access.domain);
-                let is_barrier = function.is(inst, InstFlags::BARRIER);
-                let next = known.len();
-                *known.entry((text, shapes, memory, is_barrier)).or_insert(next)
-            };
-            Self::new(parsed, parsed.inst_forms().enumerate().map(intern).collect())
-        };
-        let (old, mut new) = (side(old), side(new));
-        new.leave_out_waits_added_to(&old);
-        (old, new)
-    }
-
-    /// A schedule may state the waits for LDS that LLVM would lose. Barriers keep their order.
-    fn leave_out_waits_added_to(&mut self, old: &Self) {
-        let waiting = wavesched_amdgpu::barriers_needing_waits(old.function);
-        let (opcode, counts) = old.parsed.gpu().local_wait();
-        let wait = format!("{opcode} {counts}");
-        let is_barrier = |inst: &Inst| old.function.is(*inst, InstFlags::BARRIER);
-        let mut expected = old.code.iter().map(|at| at.1).filter(is_barrier).peekable();
-        self.code.retain(|&(_, inst)| {
-            let may_be_added =
-                expected.peek().is_some_and(|next| waiting.binary_search(next).is_ok());
-            let is_added = may_be_added && self.parsed.inst_text(inst) == wait;
-            expected.next_if(|_| !is_added && self.function.is(inst, InstFlags::BARRIER));
-            !is_added
-        });
-    }
-
-    fn new(parsed: &'a MirFunction<'a>, forms: Vec<usize>) -> Self {
+    pub fn new(parsed: &'a MirFunction<'a>, flow: &ControlFlow, cells: &Cells) -> Self {
         let function = parsed.function();
-        let (mut code, mut writers) = (Vec::new(), vec![SmallVec::new(); function.reg_count()]);
-        let mut regions = vec![Default::default(); function.inst_count()];
-        for block in function.blocks() {
-            let mut boundaries = 0;
+        let (mut code, mut blocks) = (Vec::new(), vec![Block::default(); function.inst_count()]);
+        for block in flow.all_blocks() {
             for &inst in function.insts(block) {
-                code.extend((!function.is(inst, InstFlags::DEBUG)).then_some((block, inst)));
-                regions[inst.index()] = (block, boundaries);
-                boundaries += u32::from(function.is(inst, InstFlags::IMMOVABLE));
-                let defs = function.operands(inst).iter().filter(|operand| operand.is_def());
-                defs.for_each(|def| writers[def.reg.index()].push(inst));
+                code.extend((!function.is(inst, InstFlags::DEBUG)).then_some(inst));
+                blocks[inst.index()] = block;
             }
         }
-        Self { parsed, function, code, writers, forms, regions }
+        let (ssa, texts) = (Ssa::new(function, flow, cells), parsed.inst_forms().collect());
+        Self { parsed, function, ssa, code, blocks, texts }
     }
 
-    pub fn regs(&self) -> impl Iterator<Item = Reg> + use<> {
-        (0..self.function.reg_count()).map(Reg::new)
+    pub fn block(&self, inst: Inst) -> Block {
+        self.blocks[inst.index()]
     }
 
-    pub fn form(&self, inst: Inst) -> usize {
-        self.forms[inst.index()]
+    /// The text of `inst` without its virtual registers.
+    pub fn text(&self, inst: Inst) -> &str {
+        &self.texts[inst.index()]
     }
 
-    /// The region that first writes `reg`, if only pure instructions write it.
-    pub fn pure_region(&self, reg: Reg) -> Option<(Block, u32)> {
-        let writers = &self.writers[reg.index()];
-        let is_pure = writers.iter().all(|&inst| self.function.is(inst, InstFlags::PURE));
-        writers.first().filter(|_| is_pure).map(|first| self.regions[first.index()])
+    /// What that text would be in `form`.
+    pub fn text_in(&self, inst: Inst, form: Form) -> Option<String> {
+        let name = self.parsed.opcode_name(inst);
+        let mut words: Vec<String> = self.text(inst).split(' ').map(str::to_owned).collect();
+        let at = words.iter().position(|word| word == name)?;
+        Opcode::named(name)?.in_form(form)?.name().clone_into(&mut words[at]);
+        if let Form::Slice { first, .. } = form {
+            let offset = words.get_mut(at + Opcode::SLICE_OFFSET)?;
+            *offset = (offset.parse::<i64>().ok()? + 4 * i64::from(first)).to_string();
+        }
+        Some(words.join(" "))
     }
 
-    /// A hash of the form of `inst` and of what `label` says of each operand.
-    pub fn signature(&self, inst: Inst, label: impl Fn(&Operand) -> u64) -> u64 {
-        let labels = self.function.operands(inst).iter().map(label);
-        labels.fold(mix(self.form(inst)), |so_far, label| mix((so_far, label)))
+    /// Whether `inst` is a barrier, and else the kind of memory that it reaches.
+    fn reach(&self, inst: Inst) -> (bool, Option<u8>) {
+        let domain = self.function.access(inst).map(|access| access.domain);
+        (self.function.is(inst, InstFlags::BARRIER), domain)
+    }
+
+    fn shapes(&self, inst: Inst) -> impl Iterator<Item = (Lanes, OperandFlags, bool)> {
+        self.function.operands(inst).iter().map(|operand| {
+            let is_scalar = self.function.class(operand.reg).bank == Bank::Scalar;
+            (operand.extent(), operand.flags & FIXED, is_scalar)
+        })
+    }
+
+    /// The form in which `origin` is `inst` of `new`, but for its registers.
+    pub fn form_of(&self, origin: Inst, new: &Side<'_>, inst: Inst) -> Option<Form> {
+        let (was, is) = (self.function.operands(origin), new.function.operands(inst));
+        if was.len() != is.len() || self.reach(origin) != new.reach(inst) {
+            return None;
+        }
+        if self.text(origin) == new.text(inst) {
+            return self.shapes(origin).eq(new.shapes(inst)).then_some(Form::Original);
+        }
+        let reads_so =
+            |&form: &Form| self.text_in(origin, form).is_some_and(|it| it == new.text(inst));
+        if self.function.is(origin, InstFlags::SLICEABLE) {
+            let dwords = is.first()?.lanes.covered() as u8;
+            let firsts = 0..=(was.first()?.lanes.covered() as u8).checked_sub(dwords)?;
+            return firsts.map(|first| Form::Slice { first, dwords }).find(reads_so);
+        }
+        self.function
+            .is(origin, InstFlags::REBANKABLE)
+            .then_some(Form::Accumulating)
+            .filter(reads_so)
+    }
+
+    /// A hash of the text of `inst`, whichever bank it accumulates in.
+    pub fn kind(&self, inst: Inst) -> u64 {
+        let rebanked = self
+            .function
+            .is(inst, InstFlags::REBANKABLE)
+            .then(|| self.text_in(inst, Form::Accumulating));
+        mix(rebanked.flatten().as_deref().unwrap_or(self.text(inst)))
+    }
+
+    /// A hash of the names and lanes of those operands of `inst` that are `wanted`.
+    pub fn names(&self, inst: Inst, wanted: impl Fn(&Operand) -> bool) -> u64 {
+        let operands = self.function.operands(inst).iter().filter(|operand| wanted(operand));
+        operands.fold(0, |sum, it| mix((sum, self.parsed.reg_name(it.reg), it.lanes)))
     }
 }
 
-/// A hash whose sums are hashes of sets. Hashes only propose pairs; none is trusted.
+/// A hash that may be fed to itself. Hashes only propose pairs; none is trusted.
 pub(super) fn mix(value: impl Hash) -> u64 {
     let linear = FxBuildHasher.hash_one(value);
     FxBuildHasher.hash_one(linear ^ linear >> 29 ^ 1)

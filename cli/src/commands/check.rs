@@ -53,11 +53,20 @@ pub fn run(args: &Args) -> Result {
     output::print(|out| {
         functions.iter().zip(changes).try_for_each(|(function, changes)| {
             let name = names::readable(function.name());
-            let (name, Changes { moved, recomputed }) = (printable(&name), changes);
-            writeln!(
-                out,
-                "{name}: legal; instructions moved: {moved}, values recomputed: {recomputed}"
-            )
+            writeln!(out, "{}: legal; {}", printable(&name), counts(changes))
         })
     })
+}
+
+fn counts(changes: Changes) -> String {
+    let Changes { moved, between_blocks, recomputed, copies, narrowed, prefetched } = changes;
+    let rarer = [
+        ("moved between blocks", between_blocks),
+        ("copies added", copies),
+        ("loads narrowed", narrowed),
+        ("loads prefetched", prefetched),
+    ];
+    let start = format!("instructions moved: {moved}, values recomputed: {recomputed}");
+    let rarer = rarer.into_iter().filter(|&(_, count)| count > 0);
+    rarer.fold(start, |text, (what, count)| format!("{text}, {what}: {count}"))
 }

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use wavesched_ir::{Block, Inst, InstFlags, Reg};
 
 use super::placement::Placement;
-use super::ssa::Ssa;
+use wavesched_ir::ssa::Ssa;
 
 /// After this many tries, the loops whose masks are still open count as unknown.
 const MOST_ROUNDS: usize = 4;
@@ -58,7 +58,7 @@ pub(super) struct Masks<'a> {
 
 impl<'a> Masks<'a> {
     /// Boundaries stay put, so the masks of the input hold for the result too.
-    pub(super) fn new(placement: &'a Placement<'a>, ssa: &Ssa) -> Self {
+    pub(super) fn new(placement: &'a Placement<'a>, ssa: &Ssa<'_>) -> Self {
         let count = placement.blocks.len();
         let mut masks = Self {
             placement,
@@ -161,7 +161,7 @@ impl<'a> Masks<'a> {
         changed
     }
 
-    fn visit(&mut self, block: Block, ssa: &Ssa) {
+    fn visit(&mut self, block: Block, ssa: &Ssa<'_>) {
         let function = self.placement.before.function;
         let mut own = self.enter(block);
         let mut mask = own.entering;
@@ -201,7 +201,7 @@ impl<'a> Masks<'a> {
                 let BlockMasks { leaving, passing, narrowed, .. } = self.blocks[above.index()];
                 let sources = before.function.predecessors(block).iter();
                 let mut sources = sources
-                    .filter(|&&from| flow.dominates(from, from) && !flow.dominates(block, from));
+                    .filter(|&&from| flow.is_reachable(from) && !flow.dominates(block, from));
                 let arriving = sources.clone().map(|from| self.blocks[from.index()].leaving);
                 let is_same = arriving.clone().all(|mask| mask == leaving);
                 let is_sure = arriving.clone().all(|mask| self.is_within(mask, leaving));
@@ -238,7 +238,7 @@ impl<'a> Masks<'a> {
     }
 
     /// What `inst` makes of `mask`, if it brings back the threads that a narrowing set aside.
-    fn restored(&self, inst: Inst, mask: Mask, ssa: &Ssa) -> Option<Mask> {
+    fn restored(&self, inst: Inst, mask: Mask, ssa: &Ssa<'_>) -> Option<Mask> {
         let before = &self.placement.before;
         let saved = before.function.operands(inst).iter().find(|operand| operand.is_read());
         let saved = saved.filter(|_| before.function.is(inst, InstFlags::RESTORES_MASK))?;

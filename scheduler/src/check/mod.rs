@@ -10,10 +10,8 @@ mod fault;
 mod masks;
 mod operands;
 mod ordering;
-mod phis;
 mod physical;
 mod placement;
-mod ssa;
 mod values;
 
 pub use fault::{Fault, FaultKind};

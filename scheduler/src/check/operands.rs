@@ -26,11 +26,6 @@ pub(super) fn check(placement: &Placement<'_>) -> Result<(), Fault> {
     Ok(())
 }
 
-/// Which lanes `operand` names, counted from its first dword.
-pub(super) fn extent(operand: &Operand) -> Lanes {
-    Lanes(operand.lanes.0 >> (2 * operand.lanes.span().start))
-}
-
 pub(super) fn is_scalar(function: &Function, operand: &Operand) -> bool {
     function.class(operand.reg).bank == Bank::Scalar
 }
@@ -51,13 +46,14 @@ fn fits(
     let mut free = OperandFlags::DEAD | OperandFlags::KILLED | OperandFlags::PARTIAL;
     free.set(OperandFlags::UNDEF, old.is_def());
     let (form, class) = (after.form(inst), after.class(new.reg));
+    free.set(OperandFlags::EARLY_CLOBBER, matches!(form, Form::Slice { dwords: 1, .. }));
     let has_size = match form {
         Form::Slice { first, dwords } if old.is_def() => {
             before.is(origin, InstFlags::SLICEABLE)
-                && extent(old).contains(Lanes::dwords(first.into(), dwords.into()))
-                && extent(new) == Lanes::dwords(0, dwords.into())
+                && old.extent().contains(Lanes::dwords(first.into(), dwords.into()))
+                && new.extent() == Lanes::dwords(0, dwords.into())
         }
-        _ => extent(old) == extent(new),
+        _ => old.extent() == new.extent(),
     };
     let has_bank = match (before.class(old.reg).bank, class.bank) {
         (_, is) if form == Form::Accumulating && old.flags.contains(OperandFlags::ADDEND_BANK) => {

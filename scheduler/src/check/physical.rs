@@ -1,27 +1,13 @@
 //! Checks physical values that no operand asks for. A call, an unknown instruction or whatever
 //! follows a block may read more than it says.
 
-use wavesched_ir::{Block, Function, Inst, InstFlags, OperandFlags};
+use wavesched_ir::{Block, Function, Inst, InstFlags};
 
-use super::placement::{Placement, Standing};
+use super::placement::{Placement, Standing, is_repeatable};
 use super::{Fault, FaultKind};
 
-/// Whether `inst` may read and write any physical register.
-#[inline]
-pub(super) fn is_opaque(function: &Function, inst: Inst) -> bool {
-    function.is(inst, InstFlags::CALL | InstFlags::UNKNOWN)
-}
-
-/// Whether `inst` writes `unit`, and does not say that nothing reads it.
-#[inline]
-pub(super) fn leaves_value(function: &Function, inst: Inst, unit: usize) -> bool {
-    function.phys_operands(inst).iter().any(|def| {
-        def.flags.is_def() && !def.flags.contains(OperandFlags::DEAD) && def.units().contains(&unit)
-    })
-}
-
 /// Of the writes that stayed in their regions, each such reader must find the same one last. Other
-/// writes only serve reads that say so, which the check of values sees to.
+/// writes, and repeatable ones, only serve reads that say so, which the check of values sees to.
 pub(super) fn check(placement: &Placement<'_>) -> Result<(), Fault> {
     let (before, after) = (placement.before.function, placement.after.function);
     let (mut old, mut new) = (Vec::new(), Vec::new());
@@ -31,10 +17,11 @@ pub(super) fn check(placement: &Placement<'_>) -> Result<(), Fault> {
             last_writes(placement, old_run, &mut old);
             last_writes(placement, new_run, &mut new);
             let differs = |(old, new): &(&(usize, Inst), &(usize, Inst))| {
-                old != new && leaves_value(before, old.1, old.0)
+                old != new && before.leaves_value(old.1, old.0)
             };
             if let Some((old, new)) = old.iter().zip(&new).find(differs) {
-                let reader = old_run.last().copied().filter(|&last| is_opaque(before, last));
+                let reader =
+                    old_run.last().copied().filter(|&last| before.is(last, InstFlags::OPAQUE));
                 let (expected, found) = (Some(old.1), Some(new.1));
                 let kind = FaultKind::OtherPhysical { reader, expected, found };
                 return Err(Fault { block, kind });
@@ -45,7 +32,7 @@ pub(super) fn check(placement: &Placement<'_>) -> Result<(), Fault> {
 }
 
 fn runs(function: &Function, block: Block) -> impl Iterator<Item = &[Inst]> {
-    function.insts(block).split_inclusive(|&inst| is_opaque(function, inst))
+    function.insts(block).split_inclusive(|&inst| function.is(inst, InstFlags::OPAQUE))
 }
 
 /// Fills `lasts` with each unit that `run` writes and its last writer, by unit.
@@ -54,7 +41,10 @@ fn last_writes(placement: &Placement<'_>, run: &[Inst], lasts: &mut Vec<(usize, 
     lasts.clear();
     for &inst in run.iter().rev() {
         for def in function.phys_operands(inst).iter().filter(|phys| phys.flags.is_def()) {
-            if placement.standing(inst) != Standing::Stayed || is_opaque(function, inst) {
+            if placement.standing(inst) != Standing::Stayed
+                || function.is(inst, InstFlags::OPAQUE)
+                || is_repeatable(function, inst)
+            {
                 break;
             }
             for unit in def.units() {

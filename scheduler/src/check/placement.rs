@@ -95,8 +95,7 @@ impl<'a> Placement<'a> {
         after: &'a Function,
         flow: &'a ControlFlow,
     ) -> Result<Self, Fault> {
-        let unreachable = before.blocks().filter(|&block| !flow.dominates(block, block));
-        let blocks: Vec<_> = flow.reverse_postorder().iter().copied().chain(unreachable).collect();
+        let blocks: Vec<_> = flow.all_blocks().collect();
         let (before, regions) = Side::new(before, &blocks)?;
         let (after, _) = Side::new(after, &blocks)?;
         let (standings, traces) = (Vec::new(), OnceCell::new());

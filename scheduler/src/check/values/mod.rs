@@ -15,18 +15,16 @@ use wavesched_ir::{Block, Form, Function, Inst, InstFlags, OperandFlags, Primiti
 
 use super::Fault;
 use super::masks::Masks;
-use super::operands::{extent, is_scalar};
-use super::phis::Frontiers;
 use super::placement::{Placement, Side, Standing, is_repeatable};
-use super::ssa::{Cells, Source, Ssa, Value};
 use objection::Objection;
 use prefetch::{Body, Turn};
 use threads::Need;
+use wavesched_ir::ssa::{Cells, Source, Ssa, Version};
 
 #[derive(Clone, Copy)]
 struct Claim {
-    new: Value,
-    old: Value,
+    new: Version,
+    old: Version,
     need: Need,
     turn: Turn,
     /// Whether even the lack of a value has to be matched. Otherwise any value does for none.
@@ -38,11 +36,11 @@ struct Claim {
 struct Prover<'a> {
     placement: &'a Placement<'a>,
     cells: Cells,
-    old: Ssa,
-    new: Ssa,
+    old: Ssa<'a>,
+    new: Ssa<'a>,
     masks: OnceCell<Masks<'a>>,
     claims: Vec<Claim>,
-    assumed: FxHashSet<(Value, Value, Option<Need>, bool)>,
+    assumed: FxHashSet<(Version, Version, Option<Need>, bool)>,
     /// The instructions whose inputs have been claimed for their results' sake, with the turn.
     opened: FxHashSet<(Inst, Turn)>,
     is_opened: Vec<bool>,
@@ -52,9 +50,8 @@ struct Prover<'a> {
 
 pub(super) fn check(placement: &Placement<'_>) -> Result<(), Fault> {
     let (before, after) = (&placement.before, &placement.after);
-    let (frontiers, cells) =
-        (Frontiers::new(before.function, placement.flow), Cells::new(placement));
-    let [old, new] = [before, after].map(|side| Ssa::new(placement, side, &frontiers, &cells));
+    let cells = Cells::new(&[before.function, after.function]);
+    let [old, new] = [before, after].map(|side| Ssa::new(side.function, placement.flow, &cells));
     let mut prover = Prover {
         placement,
         cells,
@@ -90,11 +87,11 @@ impl Prover<'_> {
     fn claim_inputs(&mut self, inst: Inst, turn: Turn) {
         let (placement, function) = (self.placement, self.placement.after.function);
         let (new, old) = (self.new.reads(inst), self.old.reads(placement.origin(inst)));
-        let is_evident = |(&new, &old): (&Value, &Value)| match new {
+        let is_evident = |(&new, &old): (&Version, &Version)| match new {
             _ if new != old || turn.is_ahead() => false,
-            Value::Write { inst, .. } => placement.is_anchored(inst),
-            Value::Unit { inst, .. } => placement.standing(inst) == Standing::Stayed,
-            _ => !matches!(new, Value::Phi(_)),
+            Version::Write { inst, .. } => placement.is_anchored(inst),
+            Version::Unit { inst, .. } => placement.standing(inst) == Standing::Stayed,
+            _ => !matches!(new, Version::Phi(_)),
         };
         if new.iter().zip(old).all(is_evident) {
             return;
@@ -170,11 +167,11 @@ impl Prover<'_> {
             return Ok(());
         }
         let is_anchored = new.writer().is_none_or(|inst| placement.is_anchored(inst));
-        let new_source = self.copied(after, &self.new, new);
+        let new_source = self.new.copied(new).zip(new.writer());
         if (is_anchored || new_source.is_none()) && self.origin(new) == Some(old) {
             return self.same_write(claim);
         }
-        let claim = match (new_source, self.copied(before, &self.old, old)) {
+        let claim = match (new_source, self.old.copied(old).zip(old.writer())) {
             (Some((new, copy)), old_source) if !is_anchored || old_source.is_none() => {
                 Claim { new, need: self.past_copy(after, copy, need)?, ..claim }
             }
@@ -189,35 +186,20 @@ impl Prover<'_> {
     }
 
     /// What `value` of the result is in the input, if its writer gets the right inputs.
-    fn origin(&self, value: Value) -> Option<Value> {
+    fn origin(&self, value: Version) -> Option<Version> {
         let origin = |inst| self.placement.origin(inst);
         match value {
-            Value::Write { inst, operand, part } => {
+            Version::Write { inst, operand, part } => {
                 let skipped = match self.placement.after.function.form(inst) {
                     Form::Slice { first, .. } => self.cells.count(first.into()) as u8,
                     _ => 0,
                 };
-                Some(Value::Write { inst: origin(inst), operand, part: skipped + part })
+                Some(Version::Write { inst: origin(inst), operand, part: skipped + part })
             }
-            Value::Unit { inst, unit } => Some(Value::Unit { inst: origin(inst), unit }),
-            Value::Entry(_) => Some(value),
-            Value::Undefined | Value::Cut(_) | Value::Phi(_) => None,
+            Version::Unit { inst, unit } => Some(Version::Unit { inst: origin(inst), unit }),
+            Version::Entry(_) => Some(value),
+            Version::Undefined | Version::Cut(_) | Version::Phi(_) => None,
         }
-    }
-
-    /// What `value` is a copy of, and the copy. One from a scalar to a vector does not count, since
-    /// each thread keeps what the scalar was when that thread last came by.
-    fn copied(&self, side: &Side<'_>, ssa: &Ssa, value: Value) -> Option<(Value, Inst)> {
-        let (Value::Write { inst, part, .. }, function) = (value, side.function) else {
-            return None;
-        };
-        let [result, source] = function.operands(inst) else { return None };
-        let is_copy = function.primitive(inst) == Some(Primitive::Copy)
-            && result.is_def()
-            && source.is_read()
-            && extent(result) == extent(source)
-            && is_scalar(function, result) == is_scalar(function, source);
-        is_copy.then(|| (ssa.reads(inst)[usize::from(part)], inst))
     }
 
     /// Both values come from the same result of the same instruction, or of a clone of it.
@@ -227,7 +209,8 @@ impl Prover<'_> {
         };
         let (placement, reader) = (self.placement, claim.read.0);
         let Placement { before, after, .. } = placement;
-        if matches!(claim.new, Value::Unit { .. }) && placement.standing(inst) != Standing::Stayed {
+        if matches!(claim.new, Version::Unit { .. }) && placement.standing(inst) != Standing::Stayed
+        {
             let shared = |side: &Side<'_>, reader: Inst, writer: Inst| {
                 !side.has(reader) || side.place(reader).block == side.place(writer).block
             };
@@ -259,16 +242,16 @@ impl Prover<'_> {
     fn split_phi(&mut self, claim: Claim) -> Result<(), Objection> {
         let (Claim { new, old, need, .. }, placement) = (claim, self.placement);
         let Placement { before, after, flow, .. } = placement;
-        let home = |side: &Side<'_>, ssa: &Ssa, value: Value| match value {
-            Value::Phi(phi) => Some(ssa.phi_block(phi)),
+        let home = |side: &Side<'_>, ssa: &Ssa<'_>, value: Version| match value {
+            Version::Phi(phi) => Some(ssa.phi_block(phi)),
             _ => value.writer().map(|inst| side.place(inst).block),
         };
         let homes = [(new, home(after, &self.new, new)), (old, home(before, &self.old, old))];
-        let phi_blocks = homes.iter().filter(|it| matches!(it.0, Value::Phi(_)));
+        let phi_blocks = homes.iter().filter(|it| matches!(it.0, Version::Phi(_)));
         let block = phi_blocks.filter_map(|it| it.1).max_by_key(|&it| placement.regions(it));
         let block = block.ok_or(Objection::Differs { new, old })?;
         let splits = homes.map(|(value, home)| match value {
-            Value::Phi(phi) if home == Some(block) => Some(phi),
+            Version::Phi(phi) if home == Some(block) => Some(phi),
             _ => None,
         });
         // What is written after the phi may be of a later trip than the phi's inputs.
@@ -281,15 +264,17 @@ impl Prover<'_> {
         if !self.assumed.insert((new, old, all, is_strict)) {
             return Ok(());
         }
-        let from_outside = flow.dominator(block).is_none().then_some(&block);
-        let sources = before.function.predecessors(block).iter().chain(from_outside).enumerate();
-        for (edge, &from) in sources.filter(|(_, from)| flow.dominates(**from, **from)) {
+        let from_outside = flow.dominator(block).is_none().then_some(None);
+        let sources =
+            before.function.predecessors(block).iter().filter(|&&it| flow.is_reachable(it));
+        for edge in sources.copied().map(Some).chain(from_outside) {
+            let from = edge.unwrap_or(block);
             self.claims.push(Claim {
                 new: splits[0].map_or(new, |phi| self.new.input(phi, edge)),
                 old: splits[1].map_or(old, |phi| self.old.input(phi, edge)),
                 need: all.unwrap_or(Need::Passing(from)),
                 is_strict,
-                turn: self.turn(from, block, is_ahead),
+                turn: edge.map_or(Turn::Any, |from| self.turn(from, block, is_ahead)),
                 read: claim.read,
             });
         }
@@ -309,7 +294,7 @@ impl Prover<'_> {
         let is_at_hand = is_free
             || inputs.all(|(input, value)| match (input.source, value) {
                 (Source::Operand(_), _) => true,
-                (_, Value::Entry(_)) => input.flags.contains(OperandFlags::IMPLICIT),
+                (_, Version::Entry(_)) => input.flags.contains(OperandFlags::IMPLICIT),
                 _ => value.writer().is_some_and(|writer| after.place(writer).block == block),
             });
         if is_at_hand { Ok(()) } else { Err(Objection::Misplaced(inst)) }

@@ -3,14 +3,14 @@
 use wavesched_ir::Inst;
 
 use super::Prover;
-use crate::check::ssa::{Source, Value};
 use crate::check::{Fault, FaultKind};
+use wavesched_ir::ssa::{Source, Version};
 
 pub(super) enum Objection {
     /// These are not the same value.
     Differs {
-        new: Value,
-        old: Value,
+        new: Version,
+        old: Version,
     },
     /// They would be, but for where this instruction of the result stands.
     Misplaced(Inst),
@@ -44,12 +44,12 @@ impl Prover<'_> {
                 let (reader, expected) = (Some(origin), old.writer());
                 let was_dropped = expected.is_some_and(|writer| !placement.after.has(writer));
                 let found = match new {
-                    Value::Cut(_) if reg.is_some() => expected,
-                    Value::Cut(inst) => Some(placement.origin(inst)),
+                    Version::Cut(_) if reg.is_some() => expected,
+                    Version::Cut(inst) => Some(placement.origin(inst)),
                     _ => new.writer().map(|inst| placement.origin(inst)),
                 };
                 match reg {
-                    Some(reg) if was_dropped && new == Value::Undefined => {
+                    Some(reg) if was_dropped && new == Version::Undefined => {
                         FaultKind::Recomputed { reg, why: "it was dropped, but is still read" }
                     }
                     Some(reg) => FaultKind::OtherValue { reader, reg, expected, found },

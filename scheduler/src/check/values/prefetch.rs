@@ -4,15 +4,14 @@
 //! if, on each way into the header, a clone has just loaded what the load is about to.
 
 use rustc_hash::FxHashSet;
-use wavesched_ir::{Block, Fence, Function, Hint, Inst, InstFlags, Primitive};
+use wavesched_ir::{Block, Fence, Function, Hint, Inst, InstFlags};
 
 use super::objection::Objection;
 use super::threads::Need;
 use super::{Claim, Prover};
 use crate::check::FaultKind;
-use crate::check::physical::is_opaque;
 use crate::check::placement::{Placement, Side, Standing};
-use crate::check::ssa::{Source, Ssa, Value, edge_index};
+use wavesched_ir::ssa::Version;
 
 /// What a claim may assume of the way that control goes, and of which trip its old value is.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -40,11 +39,11 @@ impl Turn {
 
 impl Prover<'_> {
     /// Whether `phi` of the result takes from its loop a clone of the write there that gives `old`.
-    pub(super) fn is_prefetch(&self, phi: u32, old: Value) -> bool {
+    pub(super) fn is_prefetch(&self, phi: u32, old: Version) -> bool {
         let Placement { before, after, flow, .. } = self.placement;
         let header = self.new.phi_block(phi);
-        let is_early = |(edge, &from): (usize, &Block)| {
-            let back = self.new.input(phi, edge);
+        let is_early = |&from: &Block| {
+            let back = self.new.input(phi, Some(from));
             flow.dominates(header, from)
                 && self.origin(back) == Some(old)
                 && back.writer().is_some_and(|clone| {
@@ -55,13 +54,11 @@ impl Prover<'_> {
         sources.len() == 2
             && flow.dominator(header).is_some()
             && old.writer().is_some_and(|inst| self.is_in_loop(before, inst, header))
-            && sources.iter().enumerate().any(is_early)
+            && sources.iter().any(is_early)
     }
 
     fn is_in_loop(&self, side: &Side<'_>, inst: Inst, header: Block) -> bool {
-        let flow = self.placement.flow;
-        flow.loop_header(header) == Some(header)
-            && flow.shares_loops(header, side.place(inst).block)
+        self.placement.flow.is_in_loop(side.place(inst).block, header)
     }
 
     /// The turn of claims about what a phi at `header` gets from `from`.
@@ -97,10 +94,10 @@ impl Prover<'_> {
         let Placement { before, flow, .. } = self.placement;
         if claim.turn.is_ahead() {
             let same_trip = match claim.old {
-                Value::Phi(phi) if self.old.phi_block(phi) == header => {
-                    Some(self.old.input(phi, edge_index(before.function, from, header)))
+                Version::Phi(phi) if self.old.phi_block(phi) == header => {
+                    Some(self.old.input(phi, Some(from)))
                 }
-                Value::Phi(phi) if flow.shares_loops(header, self.old.phi_block(phi)) => None,
+                Version::Phi(phi) if flow.shares_loops(header, self.old.phi_block(phi)) => None,
                 old if old.writer().is_some_and(|it| self.is_in_loop(before, it, header)) => None,
                 invariant => Some(invariant),
             };
@@ -126,40 +123,16 @@ impl Prover<'_> {
         latch: Block,
         is_set: bool,
     ) -> Result<Option<Claim>, Objection> {
-        let Placement { before, after, .. } = self.placement;
-        let Value::Write { inst, part, .. } = claim.new else { return Ok(None) };
-        if self.placement.standing(inst) != Standing::Added {
-            return Ok(None);
-        }
-        let operand = |index| self.read(after, &self.new, inst, Source::Operand(index));
-        let (side, tester) = match after.function.primitive(inst) {
-            Some(Primitive::Select) => (if is_set { 1 } else { 2 }, Some(inst)),
-            Some(Primitive::ThreadSelect) => {
-                let mut writers = operand(3).map(Value::writer);
-                let is_mask = |&mask: &Inst| {
-                    after.function.primitive(mask) == Some(Primitive::ConditionMask)
-                        && writers.all(|writer| writer == Some(mask))
-                };
-                let first = operand(3).next().and_then(Value::writer);
-                (if is_set { 2 } else { 1 }, first.filter(is_mask))
-            }
-            _ => return Ok(None),
-        };
-        let flag = |side: &Side<'_>, ssa: &Ssa, inst: Inst| {
-            let condition = side.function.machine().primitives.as_ref()?.condition;
-            self.read(side, ssa, inst, Source::Unit(condition)).next()
-        };
-        let ending = before.function.insts(latch).iter().copied();
-        let mut ending = ending.filter(|&inst| before.function.is(inst, InstFlags::TERMINATOR));
-        let (Some(tester), Some(new), Some(tested), Some(old)) = (
-            tester,
-            operand(side).nth(part.into()),
-            tester.and_then(|tester| flag(after, &self.new, tester)),
-            ending.find_map(|branch| flag(before, &self.old, branch)),
+        let is_added = |&inst: &Inst| self.placement.standing(inst) == Standing::Added;
+        let (Some(inst), Some((tested, tester, new))) = (
+            claim.new.writer().filter(is_added),
+            self.new.selected(&self.cells, claim.new, is_set),
         ) else {
-            return Err(Objection::Misplaced(inst));
+            return Ok(None);
         };
-        let need = self.past_copy(after, inst, claim.need)?;
+        let old =
+            self.old.branch_condition(&self.cells, latch).ok_or(Objection::Misplaced(inst))?;
+        let need = self.past_copy(&self.placement.after, inst, claim.need)?;
         self.claims.push(Claim {
             new: tested,
             old,
@@ -169,18 +142,6 @@ impl Prover<'_> {
             read: (tester, 0),
         });
         Ok(Some(Claim { new, need, ..claim }))
-    }
-
-    /// The cells that `inst` reads from `source`.
-    fn read<'s>(
-        &'s self,
-        side: &'s Side<'_>,
-        ssa: &'s Ssa,
-        inst: Inst,
-        source: Source,
-    ) -> impl Iterator<Item = Value> + 's {
-        let inputs = self.cells.inputs(side.function, inst).zip(ssa.reads(inst));
-        inputs.filter(move |(input, _)| input.source == source).map(|(_, &value)| value)
     }
 
     /// Checks that `clone` runs just once before each run of its origin, for the same threads, and
@@ -237,7 +198,7 @@ impl Body {
         while let Some(block) = work.pop() {
             obstacles.extend(function.insts(block).iter().filter(|&&inst| {
                 function.is(inst, InstFlags::BARRIER)
-                    || is_opaque(function, inst)
+                    || function.is(inst, InstFlags::OPAQUE)
                     || function.hint(inst).is_some()
                     || function.access(inst).is_some_and(|access| access.stores)
             }));
@@ -262,7 +223,7 @@ fn stops(function: &Function, first: Inst, second: Inst) -> Option<FaultKind> {
         return Some(FaultKind::Hint { first, second });
     }
     let load = function.access(second);
-    if function.is(first, InstFlags::BARRIER) || is_opaque(function, first) {
+    if function.is(first, InstFlags::BARRIER) || function.is(first, InstFlags::OPAQUE) {
         let lets_rise = |fence: Fence| load.is_none_or(|load| fence.lets_rise(load));
         let passes = function.fence(first).is_some_and(lets_rise);
         return (!passes).then_some(FaultKind::Barrier { first, second });

@@ -7,7 +7,7 @@ use super::{Claim, Prover};
 use crate::check::masks::{Mask, Masks};
 use crate::check::operands::is_scalar;
 use crate::check::placement::{Place, Placement, Side};
-use crate::check::ssa::Value;
+use wavesched_ir::ssa::Version;
 
 const MASK_CHANGES: &str = "the execution mask changes between the copy and its reader";
 const COPIED_FOR_FEWER: Objection =
@@ -116,10 +116,10 @@ impl<'a> Prover<'a> {
     }
 
     /// Whether all threads see the whole of `value`.
-    fn is_shared(&self, value: Value) -> bool {
+    fn is_shared(&self, value: Version) -> bool {
         let function = self.placement.after.function;
         match value {
-            Value::Write { inst, operand, .. } => {
+            Version::Write { inst, operand, .. } => {
                 is_scalar(function, &function.operands(inst)[usize::from(operand)])
             }
             _ => true,

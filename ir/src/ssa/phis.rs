@@ -1,19 +1,19 @@
 //! Finds where the values of a register from different paths meet.
 
 use smallvec::SmallVec;
-use wavesched_ir::{Block, ControlFlow, Function, Lanes};
 
-use super::placement::{Placement, Side};
+use super::Cells;
+use crate::{Block, ControlFlow, Function, InstFlags, Lanes};
 
 /// For each block, the joins at which its dominance ends.
-pub(super) struct Frontiers(Vec<SmallVec<[Block; 2]>>);
+struct Frontiers(Vec<SmallVec<[Block; 2]>>);
 
 impl Frontiers {
-    pub(super) fn new(function: &Function, flow: &ControlFlow) -> Self {
+    fn new(function: &Function, flow: &ControlFlow) -> Self {
         let mut frontiers = vec![SmallVec::<[Block; 2]>::new(); function.blocks().len()];
         for &join in flow.reverse_postorder() {
             for &from in function.predecessors(join) {
-                let mut runner = Some(from).filter(|&from| flow.dominates(from, from));
+                let mut runner = Some(from).filter(|&from| flow.is_reachable(from));
                 while let Some(block) = runner.filter(|_| runner != flow.dominator(join))
                     && frontiers[block.index()].last() != Some(&join)
                 {
@@ -57,7 +57,42 @@ struct Survey<'a> {
     writers: Vec<(u32, Block)>,
 }
 
-impl Survey<'_> {
+impl<'a> Survey<'a> {
+    fn new(function: &Function, flow: &'a ControlFlow, cells: &Cells) -> Self {
+        let (units, unit_count) = (&cells.read_units, cells.unit_count);
+        let unused = Usage {
+            home: Block::new(0),
+            overwritten_at_home: Lanes::NONE,
+            block: None,
+            overwritten: Lanes::NONE,
+            is_exposed: false,
+            is_confined: true,
+            is_written_elsewhere: false,
+        };
+        let usages = vec![unused; unit_count + function.reg_count()];
+        let mut survey = Survey { flow, usages, writers: Vec::new() };
+        let code = |block| function.insts(block).iter().map(move |&inst| (block, inst));
+        for (block, inst) in flow.all_blocks().flat_map(code) {
+            let (operands, phys) = (function.operands(inst), function.phys_operands(inst));
+            for read in operands.iter().filter(|operand| operand.is_read()) {
+                survey.read(unit_count + read.reg.index(), read.lanes, block);
+            }
+            for def in operands.iter().filter(|operand| operand.is_def()) {
+                survey.write(unit_count + def.reg.index(), def.overwrites(), block);
+            }
+            for read in phys.iter().filter(|phys| phys.flags.is_read()) {
+                read.units().for_each(|unit| survey.read(unit, Lanes::ALL, block));
+            }
+            for def in phys.iter().filter(|phys| phys.flags.is_def()) {
+                def.units().for_each(|unit| survey.write(unit, Lanes::ALL, block));
+            }
+            if function.is(inst, InstFlags::OPAQUE) {
+                units.iter().for_each(|&unit| survey.write(unit, Lanes::ALL, block));
+            }
+        }
+        survey
+    }
+
     #[inline]
     fn visit(&mut self, variable: usize, block: Block) -> &mut Usage {
         let usage = &mut self.usages[variable];
@@ -96,45 +131,9 @@ impl Survey<'_> {
 }
 
 impl Phis {
-    /// `units` are the physical units that anything reads, all below `unit_count`.
-    pub(super) fn new(
-        placement: &Placement<'_>,
-        side: &Side<'_>,
-        frontiers: &Frontiers,
-        (units, unit_count): (&[usize], usize),
-    ) -> Self {
-        let (function, flow) = (side.function, placement.flow);
-        let unused = Usage {
-            home: Block::new(0),
-            overwritten_at_home: Lanes::NONE,
-            block: None,
-            overwritten: Lanes::NONE,
-            is_exposed: false,
-            is_confined: true,
-            is_written_elsewhere: false,
-        };
-        let usages = vec![unused; unit_count + function.reg_count()];
-        let mut survey = Survey { flow, usages, writers: Vec::new() };
-        for &inst in &side.code {
-            let block = side.place(inst).block;
-            let (operands, phys) = (function.operands(inst), function.phys_operands(inst));
-            for read in operands.iter().filter(|operand| operand.is_read()) {
-                survey.read(unit_count + read.reg.index(), read.lanes, block);
-            }
-            for def in operands.iter().filter(|operand| operand.is_def()) {
-                survey.write(unit_count + def.reg.index(), def.overwrites(), block);
-            }
-            for read in phys.iter().filter(|phys| phys.flags.is_read()) {
-                read.units().for_each(|unit| survey.read(unit, Lanes::ALL, block));
-            }
-            for def in phys.iter().filter(|phys| phys.flags.is_def()) {
-                def.units().for_each(|unit| survey.write(unit, Lanes::ALL, block));
-            }
-            if super::physical::is_opaque(function, inst) {
-                units.iter().for_each(|&unit| survey.write(unit, Lanes::ALL, block));
-            }
-        }
-        let Survey { usages, mut writers, .. } = survey;
+    pub(super) fn new(function: &Function, flow: &ControlFlow, cells: &Cells) -> Self {
+        let Survey { usages, mut writers, .. } = Survey::new(function, flow, cells);
+        let frontiers = Frontiers::new(function, flow);
         let is_settled: Vec<bool> =
             usages.iter().map(|usage| usage.is_confined && !usage.is_written_elsewhere).collect();
         writers.retain(|writer| usages[writer.0 as usize].is_exposed);
