@@ -122,7 +122,8 @@ fn check_function(old: &MirFunction<'_>, new: &MirFunction<'_>) -> Result<Change
         return differs("the blocks or their successors differ");
     }
     let (flow, cells) = (ControlFlow::new(before), Cells::new(&[before, after]));
-    let [old, new] = [old, new].map(|parsed| Side::new(parsed, &flow, &cells));
+    let [old, mut new] = [old, new].map(|parsed| Side::new(parsed, &flow, &cells));
+    new.skip_added_waits(&old);
     let judge = |pairing| {
         let rebuilt = Rebuilt::new(pairing);
         let verdict = rebuilt.function().map(|edited| wavesched_scheduler::check(before, &edited));

@@ -93,7 +93,22 @@ impl<'a> Pairing<'a> {
         keys.iter().for_each(|key| self.pair_all(&stores, key, true));
         keys.iter().for_each(|key| self.pair_all(&|_, _| true, key, true));
         keys.iter().for_each(|key| self.pair_all(&|_, _| true, key, false));
+        self.pair_unread_clones();
         self
+    }
+
+    /// Nothing reads what is still left, so any repeatable instruction like it will do as its origin.
+    fn pair_unread_clones(&mut self) {
+        let (old, new) = (self.old, self.new);
+        let repeatable =
+            old.code.iter().filter(|&&inst| old.function.is(inst, InstFlags::REPEATABLE));
+        let origins: FxHashMap<&str, Inst> =
+            repeatable.map(|&inst| (old.text(inst), inst)).collect();
+        for &inst in &new.code {
+            if let Some(&origin) = origins.get(new.text(inst)) {
+                self.pair(origin, inst, false);
+            }
+        }
     }
 
     /// Of the instructions without a pair that are `wanted`, those with equal texts and keys, in

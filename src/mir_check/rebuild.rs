@@ -90,7 +90,8 @@ impl<'a> Rebuilt<'a> {
             let is_heir = |inst: Inst| matches!(pairs[inst.index()], Pair::Like { origin, .. } if self.heirs[origin.index()] == Some(inst));
             return new.code.iter().copied().filter(|&inst| !is_heir(inst)).nth(count);
         }
-        let is_clone = |new: &Inst| matches!(pairs[new.index()], Pair::Like { origin, .. } if origin == inst);
+        let is_clone =
+            |new: &Inst| matches!(pairs[new.index()], Pair::Like { origin, .. } if origin == inst);
         self.heirs[inst.index()].or_else(|| new.code.iter().copied().find(is_clone))
     }
 

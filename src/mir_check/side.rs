@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, Hash};
 
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 use wavesched_amdgpu::Opcode;
 use wavesched_ir::ssa::{Cells, Ssa};
 use wavesched_ir::{
@@ -39,6 +39,30 @@ impl<'a> Side<'a> {
         }
         let (ssa, texts) = (Ssa::new(function, flow, cells), parsed.inst_forms().collect());
         Self { parsed, function, ssa, code, blocks, texts }
+    }
+
+    /// Leaves out the waits for LDS that `old` lacks. The writer adds them before barriers, and
+    /// to wait is never wrong.
+    pub fn skip_added_waits(&mut self, old: &Side<'_>) {
+        let runs = self.waits_before_barriers().into_iter().zip(old.waits_before_barriers());
+        let added: FxHashSet<Inst> =
+            runs.flat_map(|(is, was)| is.into_iter().skip(was.len())).collect();
+        self.code.retain(|inst| !added.contains(inst));
+    }
+
+    /// For each other barrier, the waits for LDS since the one before.
+    fn waits_before_barriers(&self) -> Vec<Vec<Inst>> {
+        let (opcode, counts) = self.parsed.gpu().local_wait();
+        let (wait, mut runs) = (format!("{opcode} {counts} "), Vec::new());
+        let mut run = Vec::new();
+        for &inst in self.code.iter().filter(|&&inst| self.function.is(inst, InstFlags::BARRIER)) {
+            if self.text(inst) == wait {
+                run.push(inst)
+            } else {
+                runs.push(std::mem::take(&mut run))
+            }
+        }
+        runs
     }
 
     pub fn block(&self, inst: Inst) -> Block {

@@ -1,13 +1,16 @@
 //! The checker refuses broken schedules.
 
-use proptest::prelude::*;
-use wavesched::ir::{
-    Bank, Block, Dag, Function, FunctionBuilder, Hint, Inst, InstBuilder, InstFlags, Kinds, Lanes,
-    Liveness, OperandFlags, Reg, RegClass, Timing,
-};
-use wavesched::scheduler::{FaultKind, check};
+use std::cell::RefCell;
 
-use crate::generator::{MODE, functions, machine};
+use proptest::prelude::*;
+use proptest::test_runner::TestRunner;
+use wavesched::ir::{
+    Access, Bank, Block, Dag, Fence, Function, FunctionBuilder, Hint, Inst, InstBuilder, InstDesc,
+    InstFlags, Kinds, Lanes, Liveness, Operand, OperandFlags, Reg, RegClass, Timing, Writers,
+};
+use wavesched::scheduler::{FaultKind, Options, Scheduler, check};
+
+use crate::generator::{MODE, Recipe, copy_flags, functions, guarded, machine};
 use crate::interpreter::{self, hash};
 use crate::liveness::shuffled;
 use crate::naive;
@@ -23,6 +26,12 @@ enum Edit {
     ReadOther,
     RecomputeAtReader,
     RecomputeAnywhere,
+    /// Moves an instruction that cannot be recomputed to a block nearby.
+    MoveEffectAway,
+    /// Makes a reader read a copy.
+    Split,
+    /// Copies a register away, and elsewhere back.
+    Park,
 }
 
 /// Puts a copy of each of `writers` at `place`, and makes `reader` read what they write.
@@ -44,6 +53,23 @@ fn recompute(
     function.insts_mut(block).splice(position..position, copies);
 }
 
+fn insert_copy(
+    function: &mut Function,
+    result: Reg,
+    source: Reg,
+    (block, position): (Block, usize),
+) {
+    let class = function.class(source);
+    let operand = |reg, flags| Operand { lanes: class.lanes, reg, flags, tag: 0 };
+    let operands = [operand(result, OperandFlags::DEF), operand(source, OperandFlags::empty())];
+    let copy = function.add_inst(
+        &InstDesc { flags: copy_flags(class), ..InstDesc::default() },
+        &operands,
+        &[],
+    );
+    function.insts_mut(block).insert(position, copy);
+}
+
 fn apply(function: &mut Function, edit: Edit, dice: u64) -> Option<()> {
     let placed = naive::placed(function);
     let roll = |turn: u8, sides: usize| (hash((dice, turn)) as usize).checked_rem(sides);
@@ -57,6 +83,32 @@ fn apply(function: &mut Function, edit: Edit, dice: u64) -> Option<()> {
             function.insts_mut(block).remove(position);
             let insts = function.insts_mut(target);
             insts.insert(at.min(insts.len()), inst);
+        }
+        Edit::MoveEffectAway => {
+            let target = (block.index() + roll(2, 9)?)
+                .checked_sub(4)
+                .filter(|&it| it < function.blocks().len());
+            let target = target.map(Block::new).filter(|&it| it != block)?;
+            if function.is(inst, InstFlags::REPEATABLE | InstFlags::COPY | InstFlags::DEBUG) {
+                return None;
+            }
+            function.insts_mut(block).remove(position);
+            let at = roll(3, function.insts(target).len() + 1)?;
+            function.insts_mut(target).insert(at, inst);
+        }
+        Edit::Split | Edit::Park => {
+            let reg = function.operands(inst).iter().find(|operand| operand.is_read())?.reg;
+            let copy = function.copy_reg(reg);
+            if matches!(edit, Edit::Park) {
+                insert_copy(function, reg, copy, (block, position));
+            } else {
+                function
+                    .operands_mut(inst)
+                    .iter_mut()
+                    .filter(|it| it.reg == reg && !it.is_def())
+                    .for_each(|read| read.reg = copy);
+            }
+            insert_copy(function, copy, reg, (other.0, other.1));
         }
         Edit::Drop => drop(function.insts_mut(block).remove(position)),
         Edit::Repeat => function.insts_mut(other.0).insert(other.1, inst),
@@ -87,24 +139,83 @@ fn apply(function: &mut Function, edit: Edit, dice: u64) -> Option<()> {
     Some(())
 }
 
+/// Makes random edits. Returns the number of each kind that the checker let pass.
+fn hold_against_the_interpreter(
+    recipes: impl Strategy<Value = Recipe>,
+    edits: &[Edit],
+) -> Vec<usize> {
+    let passed = RefCell::new(vec![0; edits.len()]);
+    let verdict =
+        TestRunner::new(crate::seeded(150)).run(&(recipes, any::<u64>()), |(recipe, dice)| {
+            let before = recipe.build_unflagged();
+            let (trace, mut accepted) = (interpreter::run(&before), before.clone());
+            // Edits that pass pile up, so that later ones meet copies and moved instructions.
+            for (turn, (kind, &edit)) in edits.iter().enumerate().cycle().take(80).enumerate() {
+                let mut after = accepted.clone();
+                if apply(&mut after, edit, hash((dice, turn))).is_some()
+                    && check(&before, &after).is_ok()
+                {
+                    prop_assert!(
+                        interpreter::run(&after) == trace,
+                        "{:?} of\n{}gave\n{}",
+                        edit,
+                        naive::listing(&accepted),
+                        naive::listing(&after)
+                    );
+                    passed.borrow_mut()[kind] += 1;
+                    accepted = after;
+                }
+            }
+            Ok(())
+        });
+    verdict.unwrap_or_else(|failure| panic!("{failure}"));
+    passed.into_inner()
+}
+
+#[test]
+fn objects_whenever_the_interpreter_sees_a_difference() {
+    use Edit::*;
+    let edits = [
+        MoveNear,
+        MoveNear,
+        MoveAnywhere,
+        Drop,
+        Repeat,
+        ToggleUndef,
+        ReadOther,
+        RecomputeAtReader,
+        RecomputeAtReader,
+        RecomputeAnywhere,
+    ];
+    hold_against_the_interpreter(functions(), &edits);
+}
+
+#[test]
+fn passes_moves_between_blocks_but_none_that_the_interpreter_sees() {
+    use Edit::*;
+    let edits = [
+        MoveNear,
+        MoveEffectAway,
+        MoveEffectAway,
+        MoveAnywhere,
+        Drop,
+        RecomputeAtReader,
+        RecomputeAnywhere,
+        Split,
+        Park,
+    ];
+    let passed = hold_against_the_interpreter(guarded(), &edits);
+    assert!(passed.iter().all(|&count| count >= 20), "{passed:?}");
+}
+
 proptest! {
     #![proptest_config(crate::seeded(150))]
 
     #[test]
-    fn objects_whenever_the_interpreter_sees_a_difference(recipe in functions(), dice: u64) {
-        use Edit::*;
-        const EDITS: [Edit; 10] =
-            [MoveNear, MoveNear, MoveAnywhere, Drop, Repeat, ToggleUndef, ReadOther, RecomputeAtReader, RecomputeAtReader, RecomputeAnywhere];
-        let before = recipe.build_unflagged();
-        let (trace, mut accepted) = (interpreter::run(&before), before.clone());
-        // Edits that pass pile up, so that later ones meet copies and moved instructions.
-        for turn in 0..60 {
-            let (mut after, edit) = (accepted.clone(), EDITS[turn % EDITS.len()]);
-            if apply(&mut after, edit, hash((dice, turn))).is_some() && check(&before, &after).is_ok() {
-                prop_assert!(interpreter::run(&after) == trace, "{:?} of\n{}gave\n{}", edit, naive::listing(&accepted), naive::listing(&after));
-                accepted = after;
-            }
-        }
+    fn schedules_across_guards_compute_the_same(recipe in guarded()) {
+        let before = recipe.build();
+        let after = Scheduler::new(Options::default()).run(&before).unwrap().function;
+        prop_assert!(interpreter::run(&after) == interpreter::run(&before));
     }
 
     #[test]
@@ -369,4 +480,52 @@ fn recomputing_from_changed_inputs() {
         objection_to_recomputing(&[&[|i| i.flags(PURE).def(X).loads(), |i| i.stores(), read]], &[]),
         Some(FaultKind::Extra(FIRST))
     );
+}
+
+#[test]
+fn irreducible_and_unreachable_code_may_be_reordered() {
+    let body: &[Line] = &[|i| i.def(X).read(X), |i| i.def(Y), |i| i.read(X)];
+    let entry: &[Line] = &[|i| i.flags(PURE).def(X)];
+    let before = function(&[entry, body, body, body], &[(0, 1), (0, 2), (1, 2), (2, 1)]);
+    for block in (1..4).map(Block::new) {
+        let swapping = |other| {
+            let mut after = before.clone();
+            after.insts_mut(block).swap(0, other);
+            check(&before, &after).map_err(|fault| fault.block)
+        };
+        assert_eq!(swapping(1), Ok(()));
+        assert_eq!(swapping(2), Err(block));
+    }
+}
+
+#[test]
+fn a_loop_may_begin_at_the_entry() {
+    let before = function(&[&[|i| i.read(X), |i| i.def(Y), |i| i.def(X)]], &[(0, 0)]);
+    let mut after = before.clone();
+    after.insts_mut(ENTRY).swap(0, 1);
+    assert_eq!(check(&before, &after), Ok(()));
+    after.insts_mut(ENTRY).swap(1, 2);
+    assert!(check(&before, &after).is_err());
+}
+
+#[test]
+fn loads_pass_the_fences_that_let_them() {
+    fn load(builder: InstBuilder<'_>, domain: u8, writers: Writers) -> InstBuilder<'_> {
+        builder.access(Access { domain, writers, ..Access::default() })
+    }
+    let fence: Line = |i| i.flags(InstFlags::BARRIER).fence(Fence { domains: 0b101 });
+    let cases: [(Line, bool, bool); 5] = [
+        (|i| load(i, 0, Writers::Any), false, false),
+        (|i| load(i, 1, Writers::Any), true, true),
+        (|i| load(i, 0, Writers::ThisThread), true, false),
+        (|i| load(i, 0, Writers::Nobody), true, true),
+        (|i| i.access(Access { domain: 1, stores: true, ..Access::default() }), false, false),
+    ];
+    for (access, rises, sinks) in cases {
+        assert_eq!(swapping_the_first_two(&[fence, access]).is_none(), rises);
+        assert_eq!(swapping_the_first_two(&[access, fence]).is_none(), sinks);
+        assert!(swapping_the_first_two(&[|i| i.flags(InstFlags::BARRIER), access]).is_some());
+    }
+    assert_eq!(swapping_the_first_two(&[|i| i.stores(), cases[3].0]), None);
+    assert!(swapping_the_first_two(&[|i| i.stores(), cases[2].0]).is_some());
 }

@@ -2,9 +2,9 @@
 
 use proptest::prelude::*;
 use wavesched::ir::{
-    Access, Bank, Block, Domains, Function, FunctionBuilder, Hint, InstDesc, InstFlags, Kinds,
-    Lanes, Machine, Operand, OperandFlags, PhysOperand, Queues, Reg, RegClass, RegisterFile, Span,
-    Timing, Unit,
+    Access, Bank, Block, Domains, Fence, Function, FunctionBuilder, Hint, InstDesc, InstFlags,
+    Kinds, Lanes, Machine, Operand, OperandFlags, PhysOperand, Queues, Reg, RegClass, RegisterFile,
+    Span, Timing, Unit, Writers,
 };
 
 use crate::interpreter::hash;
@@ -14,6 +14,7 @@ use crate::naive;
 pub const MODE: u16 = 3;
 /// A unit that only calls read, and without saying so.
 const STACK: u16 = 4;
+const RESTORES: InstFlags = InstFlags::WIDENS_MASK.union(InstFlags::RESTORES_MASK);
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Step {
@@ -35,6 +36,16 @@ pub enum Step {
     Boundary,
     SetMode,
     Call,
+    /// Like `Compute`, but it may run again.
+    Repeatable,
+    Copy,
+    Fence,
+    /// A load that other threads, or all, leave alone.
+    QuietLoad,
+    /// An `if` that saves the mask and restores it.
+    Guard,
+    /// A loop that all threads end together.
+    UniformLoop,
     /// Switches threads off within a block.
     Narrow,
     If,
@@ -57,6 +68,11 @@ const CONTROL: &[(Step, usize)] = &[
 #[rustfmt::skip]
 const CHAINS: &[(Step, usize)] = &[
     (Step::Pure, 30), (Step::PureTuple, 6), (Step::Store, 10), (Step::Load, 2), (Step::Tied, 1), (Step::Debug, 2),
+];
+#[rustfmt::skip]
+const GUARDS: &[(Step, usize)] = &[
+    (Step::Repeatable, 10), (Step::Copy, 3), (Step::Fence, 3), (Step::QuietLoad, 3), (Step::Guard, 6),
+    (Step::UniformLoop, 1), (Step::Close, 8),
 ];
 const RARE: &[(Step, usize)] = &[(Step::SetMode, 1), (Step::Call, 1)];
 
@@ -85,6 +101,14 @@ pub fn regions(most: usize) -> impl Strategy<Value = Recipe> {
 /// Functions with more cheap values than registers.
 pub fn chains() -> impl Strategy<Value = Recipe> {
     recipes(&[CHAINS, CONTROL], 120)
+}
+
+/// Functions in which code may move between blocks.
+pub fn guarded() -> impl Strategy<Value = Recipe> {
+    prop_oneof![
+        recipes(&[STRAIGHT, CONTROL, GUARDS], 70),
+        recipes(&[STRAIGHT, CONTROL, GUARDS, RARE], 50)
+    ]
 }
 
 /// Anything.
@@ -173,6 +197,8 @@ struct Construct {
     block: Block,
     /// The pool at its start.
     outer: Vec<Known>,
+    /// The register that holds the threads that it has set aside.
+    saved: Option<Reg>,
 }
 
 struct Grower {
@@ -206,7 +232,11 @@ impl Grower {
         match step {
             Step::Pure => self.pure(1),
             Step::PureTuple => self.pure(2),
-            Step::Compute | Step::EarlyClobber | Step::Load => {
+            Step::Compute
+            | Step::Repeatable
+            | Step::EarlyClobber
+            | Step::Load
+            | Step::QuietLoad => {
                 let mut operands = self.reads(3, |_| true);
                 let flags = if step == Step::EarlyClobber {
                     OperandFlags::EARLY_CLOBBER
@@ -216,10 +246,13 @@ impl Grower {
                 for _ in 0..self.pick(&[1, 1, 1, 2]) {
                     operands.push(self.fresh(Lanes::ALL, flags));
                 }
-                if step == Step::Load {
-                    self.access(false, &operands)
-                } else {
-                    self.compute(&operands)
+                match step {
+                    Step::Load => self.access(false, Writers::Any, &operands),
+                    Step::QuietLoad => {
+                        let writers = self.pick(&[Writers::ThisThread, Writers::Nobody]);
+                        self.access(false, writers, &operands);
+                    }
+                    _ => self.compute(step == Step::Repeatable, &operands),
                 }
             }
             Step::Piece | Step::Tied => self.rewrite(step == Step::Tied),
@@ -230,9 +263,18 @@ impl Grower {
             }
             Step::Store => {
                 let operands = self.reads(4, |_| true);
-                self.access(true, &operands);
+                self.access(true, Writers::Any, &operands);
             }
             Step::Barrier => self.push(InstFlags::BARRIER, &[]),
+            Step::Fence => {
+                let fence = Some(Fence { domains: self.pick(&[0, 0b101, 0b110, 0b111]) });
+                self.emit(
+                    InstDesc { flags: InstFlags::BARRIER, fence, ..InstDesc::default() },
+                    &[],
+                    &[],
+                );
+            }
+            Step::Copy => self.copy(),
             Step::Hint => {
                 let kinds = self.pick(&[Kinds::VECTOR, Kinds::MATRIX, Kinds::MEMORY, Kinds::LOCAL]);
                 let group =
@@ -262,8 +304,17 @@ impl Grower {
             Step::SetMode => {
                 self.emit(InstDesc::default(), &[], &[phys(MODE, 1, OperandFlags::DEF)])
             }
-            Step::Narrow | Step::If | Step::Loop if self.open.len() < 3 => self.begin(step),
-            Step::Narrow | Step::If | Step::Loop | Step::Close => self.close(),
+            Step::Narrow | Step::If | Step::Loop | Step::Guard | Step::UniformLoop
+                if self.open.len() < 3 =>
+            {
+                self.begin(step)
+            }
+            Step::Narrow
+            | Step::If
+            | Step::Loop
+            | Step::Guard
+            | Step::UniformLoop
+            | Step::Close => self.close(),
         }
     }
 
@@ -368,7 +419,7 @@ impl Grower {
             let flags =
                 if lanes == class.lanes { OperandFlags::empty() } else { OperandFlags::UNDEF };
             operands.push(def(self.declare(class, lanes, false), lanes, flags));
-            return self.compute(&operands);
+            return self.compute(false, &operands);
         }
         let at = self.pick(&choices);
         let Known { reg, class, written, .. } = self.pool[at];
@@ -385,10 +436,18 @@ impl Grower {
         }
         self.pool[at].written |= lanes;
         operands.push(def(reg, lanes, flags));
-        self.compute(&operands);
+        self.compute(false, &operands);
     }
 
-    fn compute(&mut self, operands: &[Operand]) {
+    fn copy(&mut self) {
+        let is_full = |known: &Known| known.written == known.class.lanes;
+        let Some(read) = self.reads(1, is_full).pop() else { return };
+        let class = self.pool.iter().find(|known| known.reg == read.reg).unwrap().class;
+        let result = def(self.declare(class, Lanes::ALL, false), Lanes::ALL, OperandFlags::empty());
+        self.push(copy_flags(class), &[result, Operand { lanes: Lanes::ALL, ..read }]);
+    }
+
+    fn compute(&mut self, repeatable: bool, operands: &[Operand]) {
         let mut flags = Vec::new();
         let (first, count) = self.pick(&[(0, 1), (1, 1), (2, 1), (1, 2)]);
         if self.one_in(2) && self.flags_set[first..first + count].iter().all(|&set| set) {
@@ -403,7 +462,7 @@ impl Grower {
                 if dead { OperandFlags::DEF | OperandFlags::DEAD } else { OperandFlags::DEF },
             ));
         }
-        if self.one_in(10) {
+        if self.one_in(10) && !repeatable {
             flags.push(phys(STACK, 1, OperandFlags::DEF));
         }
         let (vector, matrix) = (
@@ -413,14 +472,15 @@ impl Grower {
         let (kinds, timing) =
             self.pick(&[vector, vector, (Kinds::MATRIX, matrix), (Kinds::empty(), Timing::FREE)]);
         let traps = if self.one_in(5) { InstFlags::MAY_TRAP } else { InstFlags::empty() };
+        let nature = if repeatable { InstFlags::REPEATABLE } else { traps };
         self.emit(
-            InstDesc { flags: InstFlags::MASKED | traps, kinds, timing, ..InstDesc::default() },
+            InstDesc { flags: InstFlags::MASKED | nature, kinds, timing, ..InstDesc::default() },
             operands,
             &flags,
         );
     }
 
-    fn access(&mut self, stores: bool, operands: &[Operand]) {
+    fn access(&mut self, stores: bool, writers: Writers, operands: &[Operand]) {
         let span = Some(Span {
             base: self.roll(2) as u32,
             size: 1 + self.roll(2) as u32,
@@ -435,7 +495,8 @@ impl Grower {
         } else {
             (Kinds::MEMORY, Timing::memory(1, 80))
         };
-        let access = Some(Access { stores, domain, address, pointer, object, ..Access::default() });
+        let access =
+            Some(Access { stores, domain, address, pointer, object, writers, ..Access::default() });
         self.emit(
             InstDesc { flags: InstFlags::MASKED, kinds, timing, access, ..InstDesc::default() },
             operands,
@@ -460,10 +521,23 @@ impl Grower {
         self.next_block()
     }
 
+    /// Sets threads aside in a new register. For an `else`, it first restores those of `restored`.
+    fn save_mask(&mut self, restored: Option<Reg>) -> Reg {
+        let saved = self.builder.reg(RegClass::new(Bank::Scalar, 1));
+        let operands: Vec<_> = [def(saved, Lanes::ALL, OperandFlags::empty())]
+            .into_iter()
+            .chain(restored.map(whole))
+            .collect();
+        let role = if restored.is_some() { RESTORES } else { InstFlags::BOUNDARY };
+        self.push(InstFlags::SAVES_MASK | role, &operands);
+        saved
+    }
+
     fn begin(&mut self, step: Step) {
+        let saved = (step == Step::Guard).then(|| self.save_mask(None));
         let block = match step {
-            Step::If => self.branch(InstFlags::empty()),
-            Step::Loop => {
+            Step::If | Step::Guard => self.branch(InstFlags::empty()),
+            Step::Loop | Step::UniformLoop => {
                 self.next_block();
                 self.block
             }
@@ -472,27 +546,47 @@ impl Grower {
                 self.block
             }
         };
-        self.open.push(Construct { step, block, outer: self.pool.clone() });
+        self.open.push(Construct { step, block, outer: self.pool.clone(), saved });
     }
 
     fn close(&mut self) {
-        let Some(Construct { step, block, outer }) = self.open.pop() else { return };
+        let Some(Construct { step, block, outer, saved }) = self.open.pop() else { return };
+        if step == Step::UniformLoop {
+            self.push(InstFlags::TERMINATOR, &[]);
+            let latch = self.next_block();
+            return self.builder.edge(latch, block);
+        }
         if step == Step::Loop {
             let latch = self.branch(InstFlags::empty());
             self.builder.edge(latch, block);
         } else {
             self.pool.clone_from(&outer);
         }
-        if matches!(step, Step::If | Step::Close) {
+        if matches!(step, Step::If | Step::Guard | Step::Close) {
             self.next_block();
             self.builder.edge(block, self.block);
         }
         if step == Step::If && self.one_in(2) {
             let block = self.branch(InstFlags::WIDENS_MASK);
-            return self.open.push(Construct { step: Step::Close, block, outer });
+            return self.open.push(Construct { step: Step::Close, block, outer, saved });
         }
-        self.push(InstFlags::WIDENS_MASK, &[]);
+        if step == Step::Guard && self.one_in(4) {
+            let (saved, block) = (Some(self.save_mask(saved)), self.branch(InstFlags::empty()));
+            return self.open.push(Construct { step: Step::Close, block, outer, saved });
+        }
+        match saved {
+            Some(saved) => self.push(RESTORES, &[whole(saved)]),
+            None => self.push(InstFlags::WIDENS_MASK, &[]),
+        }
     }
+}
+
+pub fn copy_flags(class: RegClass) -> InstFlags {
+    if class.bank == Bank::Scalar { InstFlags::COPY } else { InstFlags::COPY | InstFlags::MASKED }
+}
+
+fn whole(reg: Reg) -> Operand {
+    Operand { lanes: Lanes::ALL, reg, flags: OperandFlags::empty(), tag: 0 }
 }
 
 fn def(reg: Reg, lanes: Lanes, flags: OperandFlags) -> Operand {

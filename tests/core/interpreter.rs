@@ -6,17 +6,21 @@
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use wavesched::ir::{Access, Bank, Block, Function, Inst, InstFlags, Lanes, Operand, Reg};
+use wavesched::ir::{
+    Access, Bank, Block, Function, Inst, InstFlags, Lanes, Operand, Primitive, Reg, Writers,
+};
 
 const THREADS: usize = 4;
 /// The lanes of the widest register.
 const LANES: usize = 8;
+const DOMAINS: usize = 3;
+const UNIFORM_TRIPS: u32 = 2;
 const UNDEFINED: u64 = 0;
 
 type PerThread = [u64; THREADS];
 type Mask = [bool; THREADS];
 
-/// By tag, what each run of each instruction that is not pure has read.
+/// By tag, what each run of each instruction that is not repeatable has read.
 pub type Trace = BTreeMap<u32, Vec<PerThread>>;
 
 pub fn hash(of: impl Hash) -> u64 {
@@ -32,7 +36,9 @@ pub fn run(function: &Function) -> Trace {
         units: BTreeMap::new(),
         memory: BTreeMap::new(),
         traps: 0,
-        epoch: 0,
+        epochs: [0; DOMAINS],
+        set_aside: None,
+        trips: BTreeMap::new(),
         mask: [true; THREADS],
         scopes: Vec::new(),
         trace: Trace::new(),
@@ -42,10 +48,9 @@ pub fn run(function: &Function) -> Trace {
     for _ in 0..10_000 {
         let Some(block) = next else { break };
         function.insts(block).iter().for_each(|&inst| wave.step(block, inst));
-        // Both kinds of branch take their first successor while any thread is on.
         let successors = function.successors(block);
         next =
-            if wave.mask.contains(&true) { successors.first() } else { successors.last() }.copied();
+            if wave.takes_first(block) { successors.first() } else { successors.last() }.copied();
     }
     wave.trace
 }
@@ -63,21 +68,48 @@ struct Wave<'a> {
     memory: BTreeMap<(u8, u32, i64), u64>,
     /// The exceptions raised so far, in any order.
     traps: u64,
-    /// What the last barrier saw. Other waves change all memory there.
-    epoch: u64,
+    /// For each domain, what the last barrier that orders it saw. Other waves change its memory there.
+    epochs: [u64; DOMAINS],
+    /// The threads of an `else` that is about to begin.
+    set_aside: Option<Mask>,
+    /// How often each latch of a uniform loop has run.
+    trips: BTreeMap<Block, u32>,
     mask: Mask,
     scopes: Vec<Scope>,
     trace: Trace,
 }
 
 impl Wave<'_> {
+    /// A branch that narrows the mask takes its first successor while any thread is on.
+    fn takes_first(&mut self, block: Block) -> bool {
+        let narrows = |&inst: &Inst| {
+            self.function.flags(inst).contains(InstFlags::NARROWS_MASK | InstFlags::TERMINATOR)
+        };
+        if self.function.insts(block).iter().any(narrows) {
+            return self.mask.contains(&true);
+        }
+        let trips = self.trips.entry(block).or_default();
+        *trips += 1;
+        !trips.is_multiple_of(UNIFORM_TRIPS)
+    }
+
+    fn copy(&mut self, result: &Operand, source: &Operand) {
+        let cells = self.registers[source.reg.index()];
+        self.fill(result.reg, result.lanes, self.mask, |lane, thread| cells[lane as usize][thread]);
+    }
+
     fn step(&mut self, block: Block, inst: Inst) {
         let function = self.function;
         let is = |flags| function.is(inst, flags);
         if is(InstFlags::DEBUG) {
             return;
         }
-        let shared = self.shared_inputs(inst);
+        if let (Some(Primitive::Copy), [result, source]) =
+            (function.primitive(inst), function.operands(inst))
+        {
+            return self.copy(result, source);
+        }
+        let shared = self.shared_inputs(block, inst);
         let mut seen: PerThread = std::array::from_fn(|thread| {
             let reads = function.operands(inst).iter().filter(|operand| operand.is_read());
             reads.fold(shared, |sum, read| hash((sum, self.read(read, thread))))
@@ -87,7 +119,7 @@ impl Wave<'_> {
         }
         let active = if is(InstFlags::MASKED) { self.mask } else { [true; THREADS] };
         seen = std::array::from_fn(|thread| if active[thread] { seen[thread] } else { UNDEFINED });
-        if !is(InstFlags::PURE) {
+        if !is(InstFlags::PURE | InstFlags::REPEATABLE) {
             self.trace.entry(function.tag(inst)).or_default().push(seen);
         }
         self.write_registers(inst, seen, active);
@@ -101,21 +133,25 @@ impl Wave<'_> {
         lanes.bits().fold(0, |sum, lane| hash((sum, register[lane as usize][thread])))
     }
 
-    fn shared_inputs(&self, inst: Inst) -> u64 {
+    fn shared_inputs(&self, block: Block, inst: Inst) -> u64 {
         let function = self.function;
         let reads = function.phys_operands(inst).iter().filter(|phys| phys.flags.is_read());
         let units: Vec<_> =
             reads.flat_map(|read| read.units()).map(|unit| self.units.get(&unit)).collect();
-        let loaded = function.access(inst).map(|access| {
+        let loaded = function.access(inst).filter(|access| !access.is_immutable()).map(|access| {
+            let epoch =
+                (access.writers == Writers::Any).then_some(self.epochs[usize::from(access.domain)]);
             let cells = cells(access, function.tag(inst)).filter(|_| !access.stores);
-            (self.epoch, cells.map(|cell| self.memory.get(&cell)).collect::<Vec<_>>())
+            (epoch, cells.map(|cell| self.memory.get(&cell)).collect::<Vec<_>>())
         });
-        let world = function.is(inst, InstFlags::BARRIER | InstFlags::CALL | InstFlags::TERMINATOR);
+        let returns =
+            function.is(inst, InstFlags::TERMINATOR) && function.successors(block).is_empty();
+        let world = returns || function.is(inst, InstFlags::BARRIER | InstFlags::CALL);
         hash((
             function.tag(inst),
             units,
             loaded,
-            world.then_some((&self.memory, self.traps, self.epoch)),
+            world.then_some((&self.memory, self.traps, self.epochs)),
         ))
     }
 
@@ -160,7 +196,10 @@ impl Wave<'_> {
             self.traps = self.traps.wrapping_add(result);
         }
         if function.is(inst, InstFlags::BARRIER | InstFlags::CALL) {
-            self.epoch = result;
+            let domains = function.fence(inst).map_or(u64::MAX, |fence| fence.domains);
+            (0..DOMAINS)
+                .filter(|domain| domains >> domain & 1 != 0)
+                .for_each(|domain| self.epochs[domain] = result);
         }
     }
 
@@ -169,7 +208,10 @@ impl Wave<'_> {
         let mask = self.mask;
         match (is(InstFlags::NARROWS_MASK), is(InstFlags::WIDENS_MASK)) {
             (false, false) => {}
-            (false, true) => self.mask = self.scopes.pop().map_or(mask, |scope| scope.outer),
+            (false, true) => {
+                self.mask = self.scopes.pop().map_or(mask, |scope| scope.outer);
+                self.set_aside = is(InstFlags::SAVES_MASK).then(|| mask.map(|was_on| !was_on));
+            }
             // The other arm of a branch.
             (true, true) => {
                 let outer = self.scopes.last().map_or(mask, |scope| scope.outer);
@@ -184,8 +226,11 @@ impl Wave<'_> {
                 scope.trips += 1;
                 let loops = is(InstFlags::TERMINATOR)
                     && self.function.successors(block).iter().any(|&to| to <= block);
+                let set_aside = self.set_aside.take();
                 let stays = |thread: usize| {
-                    if loops {
+                    if let Some(threads) = set_aside {
+                        threads[thread]
+                    } else if loops {
                         thread as u64 % 3 >= scope.trips
                     } else {
                         !hash((seen[thread], thread)).is_multiple_of(3)

@@ -19,7 +19,7 @@ fn in_order(order: &[usize]) -> String {
     order.iter().map(|&line| format!("{}\n", LINES[line])).collect()
 }
 
-fn check(before: &str, after: &str) -> Result<Changes, String> {
+pub fn check(before: &str, after: &str) -> Result<Changes, String> {
     let (before, after) = (mir(before), mir(after));
     let changes = check_mir(&parse(&before, "gfx900"), &parse(&after, "gfx900"));
     changes.map(|changes| changes[0]).map_err(|illegal| illegal.to_string())
@@ -30,7 +30,7 @@ fn against(after: &str) -> Result<Changes, String> {
 }
 
 #[track_caller]
-fn refused(verdict: Result<Changes, String>, cause: &str) {
+pub fn refused(verdict: Result<Changes, String>, cause: &str) {
     assert!(verdict.as_ref().is_err_and(|found| found.contains(cause)), "{verdict:?}");
 }
 
@@ -44,7 +44,7 @@ fn a_legal_order_passes_under_any_names() {
     assert_eq!(against(&LINES.join("\n")), Ok(Changes::default()));
     let after = in_order(&[3, 0, 1, 5, 2, 4, 6]);
     let verdict = against(&after);
-    assert_eq!(verdict, Ok(Changes { moved: 2, recomputed: 0 }));
+    assert_eq!(verdict, Ok(Changes { moved: 2, ..Changes::default() }));
     for names in [["%0", "%1", "%2", "%3", "%4"], ["%2", "%9", "%0", "%1", "%x"]] {
         assert_eq!(against(&renamed(&after, names)), verdict);
     }
@@ -84,17 +84,14 @@ fn lost_doubled_and_changed_instructions_are_named() {
     let undefined = in_order(&[0, 1, 2, 4, 5, 6]).replace("%one", "%one:vgpr_32");
     refused(against(&undefined), "it was dropped, but is still read");
     refused(against(&in_order(&[0, 1, 2, 3, 4, 4, 5, 6])), "[1] line 11 after: GLOBAL_STORE");
-    let edits = [
-        ("e32 1,", "e32 2,"),
-        ("e32 %a", "e32 %one"),
-        ("(store", "(volatile store"),
-        ("$vgpr2_vgpr3", "$vgpr4_vgpr5"),
-    ];
+    refused(
+        against(&LINES.join("\n").replace("e32 %a", "e32 %one")),
+        "[1] needs %a from [2], but gets it from [3]",
+    );
+    let edits =
+        [("e32 1,", "e32 2,"), ("(store", "(volatile store"), ("$vgpr2_vgpr3", "$vgpr4_vgpr5")];
     for (old, new) in edits {
-        refused(
-            against(&LINES.join("\n").replace(old, new)),
-            "is new, changed or from another block",
-        );
+        refused(against(&LINES.join("\n").replace(old, new)), "is new or changed");
     }
 }
 
@@ -130,7 +127,8 @@ fn values_may_be_sunk_or_recomputed_but_not_for_more_threads() {
         ]
         .concat()
     };
-    assert_eq!(check(&before, &after(1)).map(|changes| changes.recomputed), Ok(2));
+    let changes = check(&before, &after(1)).unwrap();
+    assert_eq!((changes.recomputed, changes.between_blocks), (1, 1));
     assert!(check(&before, &after(2)).is_err());
     let widened = |body: &str| body.replace("bb.1:\n", "bb.1:\n$exec = S_MOV_B64 -1\n");
     refused(check(&widened(&before), &widened(&after(1))), "threads that were switched off");

@@ -3,6 +3,7 @@
 
 mod against_llc;
 mod check;
+mod check_moves;
 mod clauses;
 mod generated;
 mod partial;

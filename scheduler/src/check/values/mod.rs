@@ -11,7 +11,7 @@ mod threads;
 use std::cell::OnceCell;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use wavesched_ir::{Block, Form, Function, Inst, InstFlags, OperandFlags, Primitive};
+use wavesched_ir::{Block, Form, Function, Inst, InstFlags, OperandFlags};
 
 use super::Fault;
 use super::masks::Masks;
@@ -129,10 +129,10 @@ impl Prover<'_> {
     /// What nothing reads may still load from a wrong address.
     fn open_if_unread(&mut self, inst: Inst) -> Result<(), Objection> {
         let placement = self.placement;
-        let is_copy = placement.after.function.primitive(inst) == Some(Primitive::Copy);
+        let is_load = loads(placement.after.function, inst);
         if placement.standing(inst) != Standing::Displaced
             || self.is_opened[inst.index()]
-            || is_copy
+            || !is_load
         {
             return Ok(());
         }
