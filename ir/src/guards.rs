@@ -95,8 +95,9 @@ impl Guards {
 enum Written {
     #[default]
     Never,
+    /// Once, after this block has saved the mask.
     OnceIn(Block),
-    Often,
+    Otherwise,
 }
 
 struct Finder<'a> {
@@ -115,12 +116,15 @@ impl<'a> Finder<'a> {
         let mut written = SecondaryMap::with_capacity(function.reg_count());
         for (rank, &block) in order.iter().enumerate() {
             ranks[block] = rank;
-            let operands = function.insts(block).iter().flat_map(|&inst| function.operands(inst));
-            for def in operands.filter(|operand| operand.is_def()) {
-                written[def.reg] = match written[def.reg] {
-                    Written::Never => Written::OnceIn(block),
-                    _ => Written::Often,
-                };
+            let mut has_saved = false;
+            for &inst in function.insts(block) {
+                has_saved |= function.is(inst, InstFlags::SAVES_MASK);
+                for def in function.operands(inst).iter().filter(|operand| operand.is_def()) {
+                    written[def.reg] = match written[def.reg] {
+                        Written::Never if has_saved => Written::OnceIn(block),
+                        _ => Written::Otherwise,
+                    };
+                }
             }
         }
         Self { function, order, ranks, written }

@@ -123,7 +123,7 @@ fn check_function(old: &MirFunction<'_>, new: &MirFunction<'_>) -> Result<Change
     }
     let (flow, cells) = (ControlFlow::new(before), Cells::new(&[before, after]));
     let [old, mut new] = [old, new].map(|parsed| Side::new(parsed, &flow, &cells));
-    new.skip_added_waits(&old);
+    new.skip_additions(&old);
     let judge = |pairing| {
         let rebuilt = Rebuilt::new(pairing);
         let verdict = rebuilt.function().map(|edited| wavesched_scheduler::check(before, &edited));

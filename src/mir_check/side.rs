@@ -41,13 +41,21 @@ impl<'a> Side<'a> {
         Self { parsed, function, ssa, code, blocks, texts }
     }
 
-    /// Leaves out the waits for LDS that `old` lacks. The writer adds them before barriers, and
-    /// to wait is never wrong.
-    pub fn skip_added_waits(&mut self, old: &Side<'_>) {
+    /// Leaves out what the writer adds to hold LLVM to a schedule, none of which can be wrong: waits
+    /// for LDS before barriers, and scheduling barriers in blocks that had none.
+    pub fn skip_additions(&mut self, old: &Side<'_>) {
+        let had_pins: FxHashSet<Block> = old.pins().map(|pin| old.block(pin)).collect();
+        let added: FxHashSet<Inst> =
+            self.pins().filter(|&pin| !had_pins.contains(&self.block(pin))).collect();
+        self.code.retain(|inst| !added.contains(inst));
         let runs = self.waits_before_barriers().into_iter().zip(old.waits_before_barriers());
         let added: FxHashSet<Inst> =
             runs.flat_map(|(is, was)| is.into_iter().skip(was.len())).collect();
         self.code.retain(|inst| !added.contains(inst));
+    }
+
+    fn pins(&self) -> impl Iterator<Item = Inst> {
+        self.code.iter().copied().filter(|&inst| self.text(inst) == "SCHED_BARRIER 0 ")
     }
 
     /// For each other barrier, the waits for LDS since the one before.

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use proptest::prelude::*;
-use proptest::test_runner::TestRunner;
+use proptest::test_runner::{TestRunner, contextualize_config};
 use wavesched::ir::{
     Access, Bank, Block, Dag, Fence, Function, FunctionBuilder, Hint, Inst, InstBuilder, InstDesc,
     InstFlags, Kinds, Lanes, Liveness, Operand, OperandFlags, Reg, RegClass, Timing, Writers,
@@ -26,7 +26,7 @@ enum Edit {
     ReadOther,
     RecomputeAtReader,
     RecomputeAnywhere,
-    /// Moves an instruction that cannot be recomputed to a block nearby.
+    /// Moves an instruction that cannot be recomputed to the other side of a branch.
     MoveEffectAway,
     /// Makes a reader read a copy.
     Split,
@@ -85,16 +85,20 @@ fn apply(function: &mut Function, edit: Edit, dice: u64) -> Option<()> {
             insts.insert(at.min(insts.len()), inst);
         }
         Edit::MoveEffectAway => {
-            let target = (block.index() + roll(2, 9)?)
-                .checked_sub(4)
-                .filter(|&it| it < function.blocks().len());
-            let target = target.map(Block::new).filter(|&it| it != block)?;
+            let branches = |&head: &Block| function.successors(head).len() > 1;
+            let heads: Vec<Block> = function.blocks().filter(branches).collect();
+            let head = heads[roll(2, heads.len())?];
+            let near_end = function.insts(head).len().saturating_sub(1 + roll(3, 4)?);
+            let mut ends = [(head, near_end), (function.successors(head)[1], roll(4, 3)?)];
+            ends.rotate_left(roll(5, 2)?);
+            let [(from, position), (to, at)] = ends;
+            let inst = *function.insts(from).get(position)?;
             if function.is(inst, InstFlags::REPEATABLE | InstFlags::COPY | InstFlags::DEBUG) {
                 return None;
             }
-            function.insts_mut(block).remove(position);
-            let at = roll(3, function.insts(target).len() + 1)?;
-            function.insts_mut(target).insert(at, inst);
+            function.insts_mut(from).remove(position);
+            let insts = function.insts_mut(to);
+            insts.insert(at.min(insts.len()), inst);
         }
         Edit::Split | Edit::Park => {
             let reg = function.operands(inst).iter().find(|operand| operand.is_read())?.reg;
@@ -145,8 +149,9 @@ fn hold_against_the_interpreter(
     edits: &[Edit],
 ) -> Vec<usize> {
     let passed = RefCell::new(vec![0; edits.len()]);
-    let verdict =
-        TestRunner::new(crate::seeded(150)).run(&(recipes, any::<u64>()), |(recipe, dice)| {
+    let verdict = TestRunner::new(contextualize_config(crate::seeded(150))).run(
+        &(recipes, any::<u64>()),
+        |(recipe, dice)| {
             let before = recipe.build_unflagged();
             let (trace, mut accepted) = (interpreter::run(&before), before.clone());
             // Edits that pass pile up, so that later ones meet copies and moved instructions.
@@ -167,7 +172,8 @@ fn hold_against_the_interpreter(
                 }
             }
             Ok(())
-        });
+        },
+    );
     verdict.unwrap_or_else(|failure| panic!("{failure}"));
     passed.into_inner()
 }

@@ -152,6 +152,14 @@ fn a_wait_for_lds_may_be_added_but_not_taken_away() {
     refused(check(waiting, "S_BARRIER"), "is missing");
 }
 
+#[test]
+fn scheduling_barriers_may_be_added_to_a_block_that_had_none() {
+    let pin = "SCHED_BARRIER 0";
+    let pinned = between(GUARD, &[(1, STORE), (1, NOT)], &[(1, NOT), (1, pin), (1, STORE)]);
+    assert_eq!(pinned.unwrap().moved, 1);
+    refused(between(GUARD, &[(1, STORE), (1, pin)], &[(1, pin), (1, STORE)]), "left its region");
+}
+
 const LOOP: &str = "successors: %bb.1
 %p:sgpr_64 = COPY $sgpr0_sgpr1
 %q:vreg_64 = COPY $vgpr0_vgpr1

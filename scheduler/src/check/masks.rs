@@ -44,6 +44,8 @@ struct BlockMasks {
     passing: Mask,
     /// What its last narrowing gives.
     narrowed: Option<Mask>,
+    /// The position at which it first saves the mask.
+    saving: Option<u32>,
 }
 
 pub(super) struct Masks<'a> {
@@ -179,12 +181,15 @@ impl<'a> Masks<'a> {
                     });
                 own.passing = mask;
             }
+            if flags.contains(InstFlags::SAVES_MASK) {
+                own.saving.get_or_insert(self.placement.before.place(inst).position);
+            }
             if flags.contains(InstFlags::NARROWS_MASK) {
                 let outer = Some(mask);
                 mask = self.add_part(mask, true);
                 self.nodes[mask.0 as usize].outer = outer;
                 own.narrowed = Some(mask);
-                self.blocks[block.index()].narrowed = own.narrowed;
+                self.blocks[block.index()] = own;
                 self.note_gathered(block, inst);
             }
             self.by_region.push(mask);
@@ -223,7 +228,14 @@ impl<'a> Masks<'a> {
             Trips::Uniform => (approaching, passing),
             trips => [self.add_part(approaching, trips == Trips::Shrinking); 2].into(),
         };
-        BlockMasks { approaching, entering, leaving: entering, passing, narrowed: None }
+        BlockMasks {
+            approaching,
+            entering,
+            leaving: entering,
+            passing,
+            narrowed: None,
+            saving: None,
+        }
     }
 
     fn note_gathered(&mut self, block: Block, narrowing: Inst) {
@@ -244,7 +256,11 @@ impl<'a> Masks<'a> {
         let saved = saved.filter(|_| before.function.is(inst, InstFlags::RESTORES_MASK))?;
         let (opener, header) = match self.gathered.get(&saved.reg) {
             Some(&(latch, header)) => (latch, Some(header)),
-            None => (before.place(ssa.reads(inst).first()?.writer()?).block, None),
+            None => {
+                let place = before.place(ssa.reads(inst).first()?.writer()?);
+                let saving = self.blocks[place.block.index()].saving?;
+                ((saving <= place.position).then_some(place.block)?, None)
+            }
         };
         let narrowed = self.blocks[opener.index()].narrowed?;
         let outside = header.map(|header| self.blocks[header.index()].approaching);
