@@ -153,6 +153,7 @@ impl<'m> ScheduledModule<'m> {
             Some(outcome) => Edit {
                 preferred: hints(outcome),
                 barrier_waits: true,
+                pins: &outcome.pins,
                 ..Edit::new(&outcome.function)
             },
             None => Edit::new(input.function()),

@@ -55,6 +55,13 @@ impl Lanes {
         ((self.0 | self.0 >> 1) & LOW_HALVES).count_ones()
     }
 
+    /// Both halves of each dword of which one is in the set.
+    #[inline]
+    #[must_use]
+    pub const fn whole_dwords(self) -> Self {
+        Self(((self.0 | self.0 >> 1) & LOW_HALVES) * 3)
+    }
+
     /// The dwords from the lowest to the highest of which a half is in the set.
     #[inline]
     pub const fn span(self) -> std::ops::Range<u32> {

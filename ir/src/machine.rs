@@ -149,6 +149,8 @@ pub struct Machine {
     pub domains: Domains,
     /// The most loads in a clause whose inputs must outlive it. Zero where loads are never replayed.
     pub max_clause: u32,
+    /// Whether arithmetic waits for its inputs by itself. Otherwise no-ops have to fill the time.
+    pub interlocked: bool,
     /// The cost of spilling or reloading one vector register.
     pub spill: Timing,
     /// The instructions that edits may add. Without them, transforms only move and clone.
@@ -181,6 +183,7 @@ impl Machine {
             },
             domains: Domains::default(),
             max_clause: 0,
+            interlocked: true,
             spill,
             primitives: None,
         }

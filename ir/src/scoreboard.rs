@@ -21,6 +21,12 @@ impl Ready {
         Self { cycle, loaded: if queues.is_empty() { 0 } else { cycle }, queues }
     }
 
+    /// Whether arithmetic, and no load, is the last to arrive.
+    #[inline]
+    pub fn waits_for_arithmetic(self) -> bool {
+        self.cycle > self.loaded
+    }
+
     /// When both can be read.
     #[inline]
     #[must_use]
@@ -137,13 +143,14 @@ impl Scoreboard {
         (start, done)
     }
 
-    /// Passes a point where branches meet that parted at `fork`. What was issued since then may
-    /// have been jumped over.
+    /// Passes a point where branches meet that parted at `fork`. What was issued or waited for
+    /// since then may have been jumped over.
     pub fn merge(&mut self, fork: &Self) {
         for (queue, earlier) in self.queues.iter_mut().zip(fork.queues) {
             if queue.last != earlier.last {
                 queue.conditional = queue.last;
             }
+            queue.awaited = earlier.awaited;
         }
     }
 

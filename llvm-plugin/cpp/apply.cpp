@@ -305,11 +305,15 @@ void apply(const bridge::Edit &Edit, Numbering &Numbers, MachineFunction &MF, Li
 
 void apply(const bridge::Repairs &Repairs, const Numbering &Numbers, MachineFunction &MF,
            LiveIntervals &LIS) {
-  for (const uint32_t Number : items(Repairs.barriers)) {
-    const MCInstrDesc &Wait = opcodeNamed(*MF.getSubtarget().getInstrInfo(), name(Repairs.opcode));
-    MachineInstr &Barrier = *Numbers.Insts[Number];
-    LIS.InsertMachineInstrInMaps(
-        *BuildMI(*Barrier.getParent(), Barrier, DebugLoc(), Wait).addImm(Repairs.counts));
+  for (const bridge::Inserts &Inserts : {Repairs.pins, Repairs.waits}) {
+    if (Inserts.above.size == 0)
+      continue;
+    const MCInstrDesc &Desc = opcodeNamed(*MF.getSubtarget().getInstrInfo(), name(Inserts.opcode));
+    for (const uint32_t Number : items(Inserts.above)) {
+      MachineInstr &Below = *Numbers.Insts[Number];
+      LIS.InsertMachineInstrInMaps(
+          *BuildMI(*Below.getParent(), Below, DebugLoc(), Desc).addImm(Inserts.operand));
+    }
   }
   if (Repairs.unsigned_offsets)
     makeOffsetsUnsigned(MF);

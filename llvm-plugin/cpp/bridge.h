@@ -287,12 +287,18 @@ struct Edit {
   Slice<Preference> preferences;
 };
 
-/// What keeps LLVM's later passes from going wrong: a wait before each of some barriers.
-struct Repairs {
+/// Instructions to add once the edit is made: one above each of some others.
+struct Inserts {
   Slice<uint8_t> opcode;
   /// Its one operand.
-  int64_t counts;
-  Slice<uint32_t> barriers;
+  int64_t operand;
+  Slice<uint32_t> above;
+};
+
+/// What keeps LLVM's later passes from going wrong, or from undoing the order.
+struct Repairs {
+  Inserts pins;
+  Inserts waits;
   /// Whether to make the offsets of LDS instructions unsigned too.
   bool unsigned_offsets;
 };

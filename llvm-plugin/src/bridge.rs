@@ -308,13 +308,26 @@ pub struct Edit<'a> {
     pub preferences: Slice<'a, Preference>,
 }
 
-/// What keeps LLVM's later passes from going wrong: a wait before each of some barriers.
+/// Instructions to add once the edit is made: one above each of some others.
 #[repr(C)]
-pub struct Repairs<'a> {
+pub struct Inserts<'a> {
     pub opcode: Slice<'a, u8>,
     /// Its one operand.
-    pub counts: i64,
-    pub barriers: Slice<'a, u32>,
+    pub operand: i64,
+    pub above: Slice<'a, u32>,
+}
+
+impl<'a> Inserts<'a> {
+    pub fn new((opcode, operand): (&'a str, i64), above: &'a [u32]) -> Self {
+        Self { opcode: opcode.as_bytes().into(), operand, above: above.into() }
+    }
+}
+
+/// What keeps LLVM's later passes from going wrong, or from undoing the order.
+#[repr(C)]
+pub struct Repairs<'a> {
+    pub pins: Inserts<'a>,
+    pub waits: Inserts<'a>,
     /// Whether to make the offsets of LDS instructions unsigned too.
     pub unsigned_offsets: bool,
 }

@@ -10,10 +10,10 @@ mod settings;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use wavesched::amdgpu::{Gpu, Kernel, barriers_needing_waits, needs_unsigned_offsets};
+use wavesched::amdgpu::{Gpu, Kernel, PIN, barriers_needing_waits, needs_unsigned_offsets};
 use wavesched::scheduler::{Outcome, Scheduler};
 
-use bridge::{Host, Input, Repairs, Severity};
+use bridge::{Host, Input, Inserts, Repairs, Severity};
 use edit::Changes;
 use settings::Settings;
 
@@ -50,14 +50,12 @@ pub unsafe extern "C" fn wavesched_schedule(input: &Input, host: &Host) -> bool 
     let result = catch_unwind(AssertUnwindSafe(|| schedule(input)))
         .unwrap_or_else(|_| Err(Refusal::unable("a bug stopped the scheduler")));
     match result {
-        Ok(Scheduled { changes, gpu, waiting, unsigned_offsets, report }) => {
+        Ok(Scheduled { changes, gpu, pins, waiting, unsigned_offsets, report }) => {
             // SAFETY: as for `tell`.
             unsafe { (host.apply)(host.context, &changes.as_edit()) };
-            let (opcode, counts) = gpu.local_wait();
             let repairs = Repairs {
-                opcode: opcode.as_bytes().into(),
-                counts,
-                barriers: waiting[..].into(),
+                pins: Inserts::new(PIN, &pins),
+                waits: Inserts::new(gpu.local_wait(), &waiting),
                 unsigned_offsets,
             };
             // SAFETY: as for `tell`.
@@ -77,6 +75,7 @@ struct Scheduled {
     gpu: Gpu,
     /// The barriers that need a wait for LDS.
     waiting: Vec<u32>,
+    pins: Vec<u32>,
     unsigned_offsets: bool,
     report: Option<String>,
 }
@@ -89,6 +88,7 @@ fn schedule(input: &Input) -> Result<Scheduled, Refusal> {
     Ok(Scheduled {
         changes: Changes::new(&function, &outcome),
         waiting: waiting.iter().map(|barrier| barrier.index() as u32).collect(),
+        pins: outcome.pins.iter().map(|inst| inst.index() as u32).collect(),
         report: settings.report.then(|| report(&outcome, &settings.kernel)),
         unsigned_offsets: needs_unsigned_offsets(&function),
         gpu: settings.gpu,

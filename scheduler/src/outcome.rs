@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use wavesched_ir::{Edit, Function, Limiter, Reg};
+use wavesched_ir::{Edit, Function, Inst, Limiter, Reg};
 
 use crate::Figures;
 
@@ -32,6 +32,9 @@ pub struct Outcome {
     /// that it should get. There are none unless a few more registers would cost a wave or a spill,
     /// or other banks let more instructions issue in pairs.
     pub preferred: Vec<(Reg, u16)>,
+    /// The instructions just above which a scheduler after allocation should move nothing across,
+    /// by rising id. LLVM's takes loads for quicker than they are, and would bring them back to their readers.
+    pub pins: Vec<Inst>,
     /// What stands in the way, if a wave count was asked for and missed.
     pub obstacle: Option<Obstacle>,
 }

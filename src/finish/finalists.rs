@@ -22,6 +22,7 @@ impl<'a> RealAllocator<'a> {
             true => Edit {
                 preferred: Some(finalist.preferred),
                 barrier_waits: true,
+                pins: finalist.pins,
                 ..Edit::new(finalist.function)
             },
             false => Edit::new(input.function()),

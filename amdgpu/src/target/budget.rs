@@ -41,6 +41,7 @@ impl Gpu {
             } else {
                 0
             },
+            interlocked: self.is_rdna(),
             spill: self.spill_timing(),
             primitives: Some(self.primitives()),
         }

@@ -91,11 +91,12 @@ impl GuardNode {
         members.first()?;
         let (touches, timing) = touches(function, liveness, guard, &members);
         let (mut operands, mut arounds) = (Vec::new(), Vec::new());
-        for Touch { reg, around, read, mut written, cuts, .. } in touches {
-            // The `undef` flags inside stay as they are, so they must go on to hold.
-            if written.any() && (cuts || !around.before.overlaps(written)) {
-                written = function.class(reg).lanes;
-            }
+        for Touch { reg, around, read, written, cuts, .. } in touches {
+            // The `undef` flags inside stay as they are, so they must go on to hold. And whatever
+            // names the other half of a dword waits for a load into it.
+            let is_whole = written.any() && (cuts || !around.before.overlaps(written));
+            let written = if is_whole { Lanes::ALL } else { written.whole_dwords() }
+                & function.class(reg).lanes;
             // A write may be jumped over, and then what was there before goes through.
             for (lanes, flags) in
                 [(read | written, OperandFlags::empty()), (written, OperandFlags::DEF)]

@@ -10,8 +10,8 @@ pub(crate) mod repair;
 
 use std::io::{self, Write};
 
-use wavesched_amdgpu::{SubReg, barriers_needing_waits};
-use wavesched_ir::{Function, Operand, OperandFlags, Reg};
+use wavesched_amdgpu::{PIN, SubReg, barriers_needing_waits};
+use wavesched_ir::{Function, Inst, Operand, OperandFlags, Reg};
 
 use crate::{MirFunction, Module};
 use fields::Fields;
@@ -34,12 +34,14 @@ pub struct Edit<'a> {
     pub preferred: Option<&'a [(Reg, u16)]>,
     /// Whether to state the [waits for LDS that LLVM may lose](wavesched_amdgpu::barriers_needing_waits).
     pub barrier_waits: bool,
+    /// The instructions to put a `SCHED_BARRIER 0` above, by rising id.
+    pub pins: &'a [Inst],
 }
 
 impl<'a> Edit<'a> {
     /// Writes `function`, and leaves the fields above the body as they are.
     pub fn new(function: &'a Function) -> Self {
-        Self { function, occupancy: None, preferred: None, barrier_waits: false }
+        Self { function, occupancy: None, preferred: None, barrier_waits: false, pins: &[] }
     }
 }
 
@@ -85,11 +87,18 @@ fn function(
     for (block, text) in edit.function.blocks().zip(&parsed.blocks) {
         out.cut(text.insts)?;
         for &inst in edit.function.insts(block) {
-            if waiting.binary_search(&inst).is_ok() {
-                let lead =
-                    parsed.insts[edit.function.origin(inst).index()].lead(parsed.source.text);
-                let (opcode, counts) = parsed.gpu.local_wait();
-                out.put(&format!("{}{opcode} {counts}", lead.of(parsed.source.text)))?;
+            for (wanted, (opcode, operand)) in
+                [(edit.pins, PIN), (&waiting, parsed.gpu.local_wait())]
+            {
+                if wanted.binary_search(&inst).is_ok() {
+                    // Any instruction of the input will do for the indentation of an added one.
+                    let like = parsed
+                        .insts
+                        .get(edit.function.origin(inst).index())
+                        .unwrap_or(&parsed.insts[0]);
+                    let lead = like.lead(parsed.source.text).of(parsed.source.text);
+                    out.put(&format!("{lead}{opcode} {operand}"))?;
+                }
             }
             writer.write(inst, out)?;
         }

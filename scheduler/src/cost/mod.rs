@@ -8,7 +8,7 @@ mod tour;
 
 pub(crate) use crossings::Crossings;
 pub(crate) use spills::Spills;
-pub(crate) use timeline::Timeline;
+pub(crate) use timeline::{NO_OP_SHARE, Timeline};
 pub(crate) use tour::{Visit, tour};
 use wavesched_ir::{Limiter, Machine};
 

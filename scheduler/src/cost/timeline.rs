@@ -2,7 +2,8 @@
 
 use cranelift_entity::SecondaryMap;
 use wavesched_ir::{
-    Block, ControlFlow, Dwords, Function, InstFlags, Lanes, Layout, Queues, Ready, Scoreboard, Unit,
+    Block, ControlFlow, Dwords, Function, InstFlags, Lanes, Layout, Operand, Queues, Ready,
+    Scoreboard, Unit,
 };
 
 use super::Visit;
@@ -11,6 +12,8 @@ use super::Visit;
 const ONE_DWORD: Lanes = Lanes::dwords(0, 1);
 /// Waves that meet at a barrier this often, in cycles of one wave alone, have no time to drift apart.
 const LOCKSTEP_CYCLES: f64 = 2000.0;
+/// Other waves fill the time of a no-op, but it is still fetched and issued.
+pub(crate) const NO_OP_SHARE: f64 = 0.04;
 
 /// The cycles of one wave running alone, weighted by how often each block runs.
 #[derive(Clone, Copy, Debug, Default)]
@@ -21,6 +24,8 @@ pub(crate) struct Timeline {
     pub(crate) stalled: f64,
     /// Those for which it keeps each unit busy.
     pub(crate) busy: [f64; Unit::COUNT],
+    /// The stalled ones that the compiler has to fill with no-ops.
+    pub(crate) wait_states: f64,
     /// How often it waits for the other waves of its work-group.
     barriers: f64,
     /// The waves of a work-group that share one SIMD.
@@ -39,6 +44,7 @@ impl Timeline {
     ) -> (Self, Vec<u32>) {
         let waves = &function.machine().waves;
         let mut timeline = Self { group: waves.group.div_ceil(waves.simds), ..Self::default() };
+        let needs_no_ops = !function.machine().interlocked;
         let mut stalls = vec![0; layout.insts.len()];
         // For each dword: when it is ready, and through which queues.
         let mut results = vec![(0_u32, Queues::empty()); dwords.count()];
@@ -50,14 +56,18 @@ impl Timeline {
             if let Some(fork) = flow.dominator(block).filter(|_| is_join) {
                 scoreboard.merge(&forks[fork]);
             }
-            let (mut issuing, mut stalled, mut barriers) = (0_u64, 0_u64, 0_u32);
+            let (mut issuing, mut stalled, mut wait_states, mut barriers) =
+                (0_u64, 0_u64, 0_u64, 0_u32);
             let mut busy = [0_u64; Unit::COUNT];
             for position in layout.span(block) {
                 let inst = layout.insts[position];
                 let (timing, operands) = (function.timing(inst), function.operands(inst));
                 let mut inputs = Ready::default();
-                for read in operands.iter().filter(|operand| operand.is_read() && timing.issue > 0)
-                {
+                // Arithmetic also waits for a load that is on its way to the dword that it writes.
+                let waits = |operand: &&Operand| {
+                    operand.is_read() || (operand.is_def() && timing.joins.is_empty())
+                };
+                for read in operands.iter().filter(waits).filter(|_| timing.issue > 0) {
                     let mut wait = |&(cycle, queues): &(u32, Queues)| {
                         inputs = inputs.and(Ready::new(cycle, queues))
                     };
@@ -76,6 +86,14 @@ impl Timeline {
                 }
                 stalls[position] = start - now;
                 stalled += u64::from(start - now);
+                if start > now
+                    && start == inputs.cycle
+                    && timing.unit == Unit::Vector
+                    && needs_no_ops
+                {
+                    wait_states +=
+                        u64::from(start - now) * u64::from(inputs.waits_for_arithmetic());
+                }
                 issuing += u64::from(timing.issue);
                 barriers += u32::from(function.is(inst, InstFlags::JOINS_WAVES));
                 busy[timing.unit as usize] += u64::from(timing.busy);
@@ -88,6 +106,7 @@ impl Timeline {
             }
             timeline.issuing += weight * issuing as f64;
             timeline.stalled += weight * stalled as f64;
+            timeline.wait_states += weight * wait_states as f64;
             timeline.barriers += weight * f64::from(barriers);
             timeline.busy.iter_mut().zip(busy).for_each(|(sum, busy)| *sum += weight * busy as f64);
         }
@@ -96,7 +115,8 @@ impl Timeline {
 
     /// The same work with other stalls.
     pub(crate) fn with_stalls(self, stalled: f64) -> Self {
-        Self { stalled: stalled.max(0.0), ..self }
+        let stalled = stalled.max(0.0);
+        Self { stalled, wait_states: self.wait_states.min(stalled), ..self }
     }
 
     /// The same with this many more cycles of vector work. Fewer, where instructions issue in pairs.
@@ -115,7 +135,8 @@ impl Timeline {
         let group = self.group.clamp(1, waves.max(1));
         let lockstep =
             (self.barriers * LOCKSTEP_CYCLES / (self.issuing + self.stalled).max(1.0)).min(1.0);
-        free + lockstep * (busy / utilization(away / f64::from(group), waves / group) - free)
+        let in_lockstep = busy / utilization(away / f64::from(group), waves / group);
+        free + lockstep * (in_lockstep - free) + NO_OP_SHARE * self.wait_states
     }
 }
 

@@ -13,6 +13,8 @@ use crate::order::{Limit, Progress, least_pressure, shrink};
 use crate::traces::TraceId;
 use crate::{CustomStrategy, Effort, Error, RegionView};
 
+/// The name of the orders that hide latency.
+pub(super) const LATENCY_SOURCE: &str = "ilp";
 /// Free registers that are more than loads in flight can use at the estimated latency.
 const PLENTY: i32 = 64;
 /// A further style of hiding mostly removes only a small part of what the first has left. So it is
@@ -184,7 +186,7 @@ impl Iterative {
         if let Some(Hiding { tolerance, styles }) =
             hiding.filter(|hiding| base.stalls > hiding.tolerance)
         {
-            let _strategy = debug_span!("strategy", strategy = "ilp").entered();
+            let _strategy = debug_span!("strategy", strategy = LATENCY_SOURCE).entered();
             let mut enough = least_stalls
                 .get_or_insert_with(|| problem.least_stalls())
                 .saturating_add(tolerance);
@@ -206,7 +208,7 @@ impl Iterative {
                     style.latency_percent *= 2;
                 }
                 let nodes = style.run(version.function(), problem, &from.nodes, limit.registers);
-                let rival = Candidate::new(problem, nodes, "ilp");
+                let rival = Candidate::new(problem, nodes, LATENCY_SOURCE);
                 if rival.beats(&best, machine, limit) {
                     best = rival;
                     enough = enough.saturating_add(patience.take().unwrap_or(0));

@@ -1,9 +1,10 @@
 //! The phase in which a real allocator judges the finalists.
 
 use tracing::debug;
-use wavesched_ir::Function;
+use wavesched_ir::{Function, Inst};
 
 use super::attempt::attempt;
+use super::history::History;
 use super::ranking::{Candidate, Ranking};
 use super::schedule::Schedule;
 use super::tuning::Tuning;
@@ -14,6 +15,7 @@ use crate::{Allocator, Effort, Error, Figures, Finalist};
 struct Entrant {
     candidate: Candidate,
     function: Function,
+    pins: Vec<Inst>,
 }
 
 /// An entrant, and what the allocator made of it.
@@ -23,7 +25,7 @@ impl Entrant {
     fn new(plan: &Plan<'_>, candidate: Candidate) -> Self {
         let function =
             plan.searches[candidate.version].version.commit(&candidate.schedule).finish().0;
-        Self { candidate, function }
+        Self { pins: plan.pins(&History::new(plan, &candidate), &function), candidate, function }
     }
 
     /// Whether an allocator would get the same from both.
@@ -108,7 +110,8 @@ fn measure(
     allocator: &mut dyn Allocator,
     entrants: Vec<Entrant>,
 ) -> Result<Vec<Measured>, Error> {
-    let finalists = entrants.iter().map(|Entrant { candidate, function }| Finalist {
+    let finalists = entrants.iter().map(|Entrant { candidate, function, pins }| Finalist {
+        pins,
         function,
         preferred: &candidate.schedule.preferred,
         forecast: candidate.figures,

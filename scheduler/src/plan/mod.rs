@@ -4,6 +4,7 @@
 //! and the [`Ranking`] keeps the best of all. Each phase adds to these, and undoes nothing.
 
 mod attempt;
+mod history;
 mod invited;
 mod iterative;
 mod measure;
@@ -21,9 +22,10 @@ mod waves;
 use std::borrow::Cow;
 
 use cranelift_entity::PrimaryMap;
-use wavesched_ir::{ControlFlow, Function};
+use wavesched_ir::{ControlFlow, Function, Inst};
 
 use crate::{Allocator, Error, Outcome, Scheduler};
+use history::History;
 use ranking::{Candidate, Ranking};
 use schedule::Schedule;
 use search::Search;
@@ -45,6 +47,7 @@ pub(crate) fn run(
         for tuning in Tuning::all(scheduler.options.effort, allocator.is_some()) {
             waves::seek(&mut plan, base, tuning);
         }
+        waves::reconsider(&mut plan, base);
         transforms::improve_leader(&mut plan);
     } else {
         waves::order_by_name(&mut plan, base)?;
@@ -142,9 +145,14 @@ impl<'a> Plan<'a> {
         self.searches.values().any(|search| search.version.follows_pipelines())
     }
 
-    /// How `version` came from the input, the last step first.
+    /// How `version` came from the input, step by step.
     fn lineage(&self, version: VersionId) -> impl Iterator<Item = &Lineage> {
         let of = |version: VersionId| self.searches[version].version.lineage.as_ref();
-        std::iter::successors(of(version), move |lineage| of(lineage.parent))
+        let backward = std::iter::successors(of(version), move |lineage| of(lineage.parent));
+        backward.collect::<Vec<_>>().into_iter().rev()
+    }
+
+    fn pins(&self, history: &History<'_>, function: &Function) -> Vec<Inst> {
+        if self.scheduler.options.allows_transforms() { history.pins(function) } else { Vec::new() }
     }
 }

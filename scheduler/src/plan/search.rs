@@ -11,9 +11,13 @@ use super::iterative::{Hiding, Iterative};
 use super::schedule::Schedule;
 use super::tuning::Tuning;
 use super::version::Version;
+use crate::cost::NO_OP_SHARE;
 use crate::order::{Limit, MOST_NODES};
 use crate::traces::{TraceId, Traces};
 use crate::{CustomStrategy, Effort, Error, Options, parallel};
+
+/// The share of the time from which no-ops are worth removing, though other waves hide them.
+const NO_OP_GAIN: f64 = 0.003;
 
 pub(super) struct Search<'a> {
     pub(super) version: Version<'a>,
@@ -231,6 +235,9 @@ impl<'a> Search<'a> {
         let step = timeline.issuing.max(1.0) / 16.0;
         let slower = timeline.with_stalls(timeline.stalled + step).cycles(waves);
         let slope = (slower / timeline.cycles(waves) - 1.0) / step;
+        let has_no_ops = NO_OP_SHARE * timeline.wait_states > NO_OP_GAIN * timeline.cycles(waves);
+        let slope =
+            if has_no_ops { slope.max(NO_OP_SHARE / timeline.cycles(waves)) } else { slope };
         // Pressure-first orders may stall far more than the input, so the slope is never taken as flat.
         (share / slope.max(f64::MIN_POSITIVE)).min(timeline.issuing)
     }

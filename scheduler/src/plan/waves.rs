@@ -12,6 +12,9 @@ use super::version::{Freedom, VersionId};
 use super::{Plan, transforms};
 use crate::{CustomStrategy, Effort, Error, ListScheduler, Objective, Strategy};
 
+/// Registers lost to gaps, from which counting tuples whole is worth a search.
+const MANY_HOLES: u32 = 8;
+
 /// Tries the most waves that reordering reaches, more by transforms, and fewer for less stalling.
 pub(super) fn seek(plan: &mut Plan<'_>, base: VersionId, tuning: Tuning) {
     let (own, effort) = (plan.searches[base].version.freedom, plan.scheduler.options.effort);
@@ -33,6 +36,25 @@ pub(super) fn seek(plan: &mut Plan<'_>, base: VersionId, tuning: Tuning) {
         transforms::lower_pressure(plan, version, reached, tuning);
         if effort > Effort::Fast || plan.leader().version <= version {
             descend(plan, version, reached, tuning);
+        }
+    }
+}
+
+/// Tries again with more caution where the freedom of the first search has done harm: with tuples
+/// counted whole if their gaps cost a wave or a spill, and without motion if that may not have paid.
+pub(super) fn reconsider(plan: &mut Plan<'_>, base: VersionId) {
+    let (leader, tuning) = (plan.leader(), Tuning::first(plan.scheduler.options.effort));
+    let (crosses_guards, waves, spills) =
+        (leader.schedule.crosses_guards(), leader.figures.waves, leader.figures.spilled_vgprs > 0);
+    let search = &plan.searches[base];
+    let has_gaps = search.holes >= MANY_HOLES
+        && (spills || (waves < plan.most_waves && search.has_slack(waves + 1)));
+    if plan.scheduler.options.effort == Effort::Default {
+        if has_gaps {
+            seek(plan, base, Tuning { whole_tuples: 8, ..tuning });
+        }
+        if crosses_guards {
+            seek(plan, base, Tuning { motion: false, ..tuning });
         }
     }
 }
