@@ -101,11 +101,13 @@ impl<'a> Module<'a> {
     /// What llc would misread is repaired. [`losses`](Self::losses) says what cannot be.
     /// Edits that do not fit the functions give [`io::ErrorKind::InvalidInput`].
     pub fn write(&self, edits: &[Edit<'_>], out: &mut impl io::Write) -> io::Result<()> {
-        if memchr::memmem::find(self.text.as_bytes(), b" <0x").is_none() {
+        let stale = write::repair::stale_types(self);
+        if stale.is_empty() && memchr::memmem::find(self.text.as_bytes(), b" <0x").is_none() {
             return write::module(self, edits, out);
         }
         let mut text = Vec::new();
         write::module(self, edits, &mut text)?;
+        let text = write::repair::without_types(&text, &stale);
         write::repair::without_addresses(&text).try_for_each(|piece| out.write_all(piece))
     }
 

@@ -245,3 +245,17 @@ fn lds_offsets_are_written_unsigned_where_an_access_crosses_their_sign() {
     let (text, out) = written(32760);
     assert_eq!(out, text);
 }
+
+#[test]
+fn a_type_that_no_access_of_the_ir_has_is_dropped() {
+    let ir = "--- |\n  define void @f(ptr %p) {\n    store i32 0, ptr %p, !tbaa !1\n    ret void\n  }\n...\n";
+    let load = |note: &str| {
+        format!(
+            "%0:vgpr_32 = GLOBAL_LOAD_DWORD undef %1:vreg_64, 0, 0, implicit $exec :: (load (s32){note}, addrspace 1)\n"
+        )
+    };
+    let body = format!("bb.0:\n{}{}", load(", !tbaa !1"), load(", !tbaa !12"));
+    let out = edited(&(ir.to_owned() + &function("hasEHFunclets: false\n", &body)), |_| ());
+    assert!(out.contains(&load(", !tbaa !1")) && out.contains(&load("")), "{out}");
+    assert!(!out.contains("!12"), "{out}");
+}

@@ -5,11 +5,13 @@ mod frame;
 mod globals;
 mod operands;
 mod scopes;
+mod stale;
 
 use std::fmt;
 
 pub use frame::StackObject;
 pub(crate) use operands::{is_narrowed_vcc, with_unsigned_offsets, without_addresses};
+pub(crate) use stale::{stale_types, without_types};
 
 use crate::syntax::cursor::Span;
 use crate::{MirFunction, Module};
