@@ -1,5 +1,5 @@
 //! Generated kernels for every GPU generation, scheduled as MIR text and by the plug-in, and put
-//! through LLVM's machine verifier.
+//! through LLVM's machine verifier, and held against plain `llc`.
 //!
 //! `WAVESCHED_KERNELS` sets how many seeds are tried. `WAVESCHED_KEEP` names a folder that keeps
 //! the kernels, as `gen-SEED-GPU.ll`.
@@ -11,9 +11,14 @@ mod kernel_gen;
 mod plugin;
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{env, fs};
 
 use kernel_gen::kernel;
+use wavesched::finish::{Comparison, Compiler, Finish, Kept};
+use wavesched::llc::{Llc, RESUME};
+use wavesched::mir::{Loss, TargetOptions};
+use wavesched::{MirError, Scheduler, schedule_mir};
 
 const DEFAULT_KERNELS: u64 = 24;
 
@@ -69,4 +74,61 @@ fn both_routes_give_one_schedule_that_passes_the_verifier() {
         })
         .collect();
     assert!(failures.is_empty(), "{} of {count} failed:\n{}", failures.len(), failures.join("\n"));
+}
+
+/// What the hardware and the runtime are told, but for registers and scratch memory.
+fn promises(assembly: &str) -> Vec<&str> {
+    let (code, metadata) = assembly.split_once(".amdgpu_metadata").unwrap();
+    let descriptor = code.lines().filter(|line| line.trim().starts_with(".amdhsa_"));
+    let counts = ["next_free", "accum_offset", "reserve_", "private_segment", "spill", "pref_size"];
+    let is_count =
+        |line: &&str| counts.iter().any(|word| line.contains(word)) || line.contains("gpr_count:");
+    descriptor.chain(metadata.lines()).filter(|line| !is_count(line)).collect()
+}
+
+/// Holds both routes through MIR text against plain llc. Says whether that compiles the kernel.
+fn keeps_its_promises(program: &str, seed: u64) -> bool {
+    let (kernel, llc) = (kernel(seed), Llc::at(program));
+    let (job, case) =
+        (llc.for_ir(kernel.ir.as_bytes()).unwrap(), format!("{program}, seed {seed}"));
+    let Some(plain) = job.compile().ok().filter(|plain| plain.text().contains(kernel.gpu)) else {
+        return false;
+    };
+    let finish = Finish::new(Scheduler::default()).with_comparison(Comparison::Skipped);
+    let finished = finish.run(&job).unwrap();
+    assert_eq!(finished.functions[0].kept, Kept::Ours, "{case}");
+    assert_eq!(promises(finished.assembly.text()), promises(plain.text()), "{case}");
+
+    let mir = match schedule_mir(
+        &job.to_mir().unwrap(),
+        &TargetOptions::default(),
+        &Scheduler::default(),
+    ) {
+        Err(MirError::Lossy { loss: Loss::UserSgprs, .. })
+            if (program, kernel.gpu) == ("llc-19", "gfx1100") =>
+        {
+            return true;
+        }
+        scheduled => scheduled.unwrap(),
+    };
+    let file = tempfile::Builder::new().suffix(".mir").tempfile().unwrap();
+    fs::write(&file, mir).unwrap();
+    let mut by_hand = Command::new(program);
+    by_hand
+        .args(["-O3", &format!("-mcpu={}", kernel.gpu), "-o", "-"])
+        .args(RESUME)
+        .arg(file.path());
+    let by_hand = String::from_utf8(by_hand.output().unwrap().stdout).unwrap();
+    assert_eq!(promises(&by_hand), promises(plain.text()), "{case}, by hand");
+    true
+}
+
+#[test]
+#[ignore = "needs llc-19 and llc-22"]
+fn nothing_is_lost_on_the_way_through_mir_text() {
+    // One kernel for each GPU. LLVM 19 lacks the newest GPUs and intrinsics.
+    for (program, least) in [("llc-22", 16), ("llc-19", 12)] {
+        let compiled = (0..16).filter(|&seed| keeps_its_promises(program, seed)).count();
+        assert!(compiled >= least, "{program} compiles only {compiled} kernels");
+    }
 }

@@ -183,7 +183,7 @@ fn a_callee_saves_the_registers_that_its_caller_relies_on() {
 }
 
 #[test]
-#[ignore = "needs llc-22 and opt-22"]
+#[ignore = "needs LLVM 19 and 22"]
 fn a_fence_keeps_its_scope_when_llvm_met_another_first() {
     let case = Case::new(
         "gfx942",
@@ -199,12 +199,13 @@ define amdgpu_kernel void @k(ptr addrspace(1) %p) {
   ret void
 }",
     );
-    tool(&case.folder, "opt-22", &["-passes=globaldce", "k.ll", "-o", "k.bc"]);
-    for text in case.ours("k.bc") {
+    tool(&case.folder, "opt-19", &["-passes=globaldce", "k.ll", "-o", "k.bc"]);
+    let (new, old) = (case.ours("k.bc"), Case { llc: "llc-19", ..case }.ours("k.bc"));
+    for text in new.into_iter().chain(old) {
         let flushes: Vec<_> =
             code(&text).into_iter().filter(|line| line.starts_with("buffer_")).collect();
         assert_eq!(flushes, ["buffer_wbl2 sc1"]);
-        assert!(!text.contains("wavesched"));
+        assert_eq!(text.matches("_store_").count(), 2);
     }
 }
 

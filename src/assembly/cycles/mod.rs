@@ -15,6 +15,9 @@ use super::code::Code;
 use simd::Residents;
 use timing::Timings;
 
+/// The threads in a work-group whose kernel allows any number.
+const USUAL_THREADS: u32 = 256;
+
 /// The cycles of a SIMD for each wave of `assembly` that it finishes, with `waves` resident.
 pub(super) fn per_wave(source: &MirFunction<'_>, assembly: &str, waves: u32) -> f64 {
     let (code, mut timings) = (Code::new(assembly), Timings::new(source));
@@ -24,7 +27,9 @@ pub(super) fn per_wave(source: &MirFunction<'_>, assembly: &str, waves: u32) -> 
     let program: Vec<_> = route.iter().flat_map(|&block| &blocks[block].events).copied().collect();
 
     let limits = source.function().machine().waves;
-    let mates = limits.group.div_ceil(limits.simds).clamp(1, waves.max(1));
+    let is_bounded = source.kernel().work_group_size.is_some_and(|range| range != (1, 1024));
+    let group = if is_bounded { limits.group } else { USUAL_THREADS / source.gpu().wave_size() };
+    let mates = group.div_ceil(limits.simds).clamp(1, waves.max(1));
     let residents = Residents { groups: (waves / mates).max(1) as usize, mates: mates as usize };
     // Scalar work rarely queues, so it only sets a floor.
     let scalar: u64 = route.iter().map(|&block| blocks[block].scalar_cycles).sum();

@@ -15,7 +15,7 @@ use crate::assembly::code::Counter;
 /// stands for their luck with the caches, and keeps them from falling into step.
 const DISTANCES: [u64; 3] = [3, 4, 5];
 /// The events to run in all, as far as [`GENERATIONS`] allows.
-const BUDGET: usize = 150_000;
+const BUDGET: usize = 60_000;
 /// The fewest and the most times that each place is filled anew while lifetimes are taken.
 const GENERATIONS: (usize, usize) = (1, 8);
 /// The most accesses of one kind that a wave can have in flight.
@@ -79,6 +79,10 @@ pub(super) fn cycles_per_wave(program: &[Event], Residents { groups, mates }: Re
         let (start, _, _, place, index) = bids.min().expect("there is a wave");
         let group = &mut residents[place];
         group.advance(index, start, program, &mut units);
+        // A wait concerns no other wave, and so needs no turn.
+        while group.waves[index].is_at_wait(program) {
+            group.advance(index, group.waves[index].clock, program, &mut units);
+        }
         if group.waves.iter().all(|wave| wave.next > program.len()) {
             if timed.contains(&group.serial) {
                 lifetimes += group.latest - group.launched;
@@ -158,6 +162,10 @@ impl Wave {
         let Some(&Event::Compute { vector, matrix, .. }) = event else { return self.clock };
         let free = |unit: Unit, busy: u32| if busy > 0 { units[unit as usize] } else { 0 };
         self.clock.max(free(Unit::Vector, vector)).max(free(Unit::Matrix, matrix))
+    }
+
+    fn is_at_wait(&self, program: &[Event]) -> bool {
+        self.clock != ASLEEP && matches!(program.get(self.next), Some(Event::Wait(..)))
     }
 
     fn wait(&mut self, counter: Counter, left: u32) {

@@ -76,11 +76,17 @@ pub(super) fn repair(
         }
     }
     lines.retain(|line| !declared.contains(line.as_str()));
-    lines.extend(scopes.declaration(ir, &mut repairs.losses));
 
-    let (indent, end) = yaml::margins(&ir[first_line..ir.len().min(line_end(ir, first) + 1)]);
-    let added: String = lines.iter().flat_map(|line| [indent, line, end]).collect();
-    repairs.replacements.push((Span::point(Span::locate(text, globals).end()), added));
+    let next_line = |at: usize| ir.len().min(line_end(ir, at) + 1);
+    let (indent, end) = yaml::margins(&ir[first_line..next_line(first)]);
+    let mut entry = next_line(first);
+    if ir[entry..next_line(entry)].trim_ascii_end().ends_with(':') {
+        entry = next_line(entry);
+    }
+    for (at, lines) in [(first_line, lines), (entry, scopes.mentions(ir, &mut repairs.losses))] {
+        let added = lines.iter().flat_map(|line| [indent, line, end]).collect();
+        repairs.replacements.push((Span::point(Span::locate(text, ir).start() + at), added));
+    }
 }
 
 /// `name` as it stands between the quotes of LLVM IR.

@@ -66,10 +66,10 @@ impl<'a> Scopes<'a> {
         }
     }
 
-    /// A function for the start of `ir` that meets the scopes in the right order, if one is needed.
-    /// llc makes no code for it.
-    pub fn declaration(self, ir: &str, losses: &mut Vec<(usize, Loss)>) -> Option<String> {
-        let last = *self.0.last_key_value()?.0;
+    /// The lines for the start of the first function of `ir` that have llc meet the scopes in the
+    /// right order. It has selected its instructions, so it makes no code for them.
+    pub fn mentions(self, ir: &str, losses: &mut Vec<(usize, Loss)>) -> Vec<String> {
+        let Some((&last, _)) = self.0.last_key_value() else { return Vec::new() };
         let mut as_read = vec!["singlethread", ""];
         for name in after_each(ir, SCOPE).filter_map(|rest| Some(rest.split_once('"')?.0)) {
             if !as_read.contains(&name) && as_read.len() <= last {
@@ -84,15 +84,16 @@ impl<'a> Scopes<'a> {
             }
         }
         if meant.iter().all(|(&number, name)| as_read.get(number) == Some(name)) {
-            return None;
+            return Vec::new();
         }
-        let fence = |number| {
+        let mention = |number| {
             let name =
                 meant.get(&number).map_or_else(|| format!("unused.{number}"), |&name| name.into());
-            format!("fence {SCOPE}{name}\") acquire ")
+            format!(
+                "  store atomic i8 0, ptr poison {SCOPE}{name}\") unordered, align 1 ; numbers the scope"
+            )
         };
-        let fences: String = (FIRST_NAMED..=last).map(fence).collect();
-        Some(format!("define available_externally void @wavesched.scopes() {{ {fences}ret void }}"))
+        (FIRST_NAMED..=last).map(mention).collect()
     }
 }
 
