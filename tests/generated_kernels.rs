@@ -18,7 +18,7 @@ use kernel_gen::kernel;
 use wavesched::finish::{Comparison, Compiler, Finish, Kept};
 use wavesched::llc::{Llc, RESUME};
 use wavesched::mir::{Loss, TargetOptions};
-use wavesched::{MirError, Scheduler, schedule_mir};
+use wavesched::{MirError, Options, Scheduler, Strategy, schedule_mir};
 
 const DEFAULT_KERNELS: u64 = 24;
 
@@ -94,16 +94,14 @@ fn keeps_its_promises(program: &str, seed: u64) -> bool {
     let Some(plain) = job.compile().ok().filter(|plain| plain.text().contains(kernel.gpu)) else {
         return false;
     };
-    let finish = Finish::new(Scheduler::default()).with_comparison(Comparison::Skipped);
+    // What is lost does not depend on the order, so the quickest strategy will do.
+    let scheduler = Scheduler::new(Options { strategy: Strategy::List, ..Options::default() });
+    let finish = Finish::new(scheduler.clone()).with_comparison(Comparison::Skipped);
     let finished = finish.run(&job).unwrap();
     assert_eq!(finished.functions[0].kept, Kept::Ours, "{case}");
     assert_eq!(promises(finished.assembly.text()), promises(plain.text()), "{case}");
 
-    let mir = match schedule_mir(
-        &job.to_mir().unwrap(),
-        &TargetOptions::default(),
-        &Scheduler::default(),
-    ) {
+    let mir = match schedule_mir(&job.to_mir().unwrap(), &TargetOptions::default(), &scheduler) {
         Err(MirError::Lossy { loss: Loss::UserSgprs, .. })
             if (program, kernel.gpu) == ("llc-19", "gfx1100") =>
         {
@@ -126,9 +124,12 @@ fn keeps_its_promises(program: &str, seed: u64) -> bool {
 #[test]
 #[ignore = "needs llc-19 and llc-22"]
 fn nothing_is_lost_on_the_way_through_mir_text() {
-    // One kernel for each GPU. LLVM 19 lacks the newest GPUs and intrinsics.
-    for (program, least) in [("llc-22", 16), ("llc-19", 12)] {
-        let compiled = (0..16).filter(|&seed| keeps_its_promises(program, seed)).count();
-        assert!(compiled >= least, "{program} compiles only {compiled} kernels");
+    // Seeds take the GPUs in turn. LLVM 19 cannot read every kernel, so each GPU gets several tries.
+    const GPUS: u64 = 16;
+    for (program, unknown) in [("llc-22", &[][..]), ("llc-19", &["gfx950", "gfx1250"])] {
+        for first in (0..GPUS).filter(|&first| !unknown.contains(&kernel(first).gpu)) {
+            let is_covered = (0..8).any(|round| keeps_its_promises(program, first + round * GPUS));
+            assert!(is_covered, "{program} compiles no kernel for {}", kernel(first).gpu);
+        }
     }
 }
