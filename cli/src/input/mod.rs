@@ -83,6 +83,10 @@ fn not_text(name: &str, valid: &[u8]) -> Failure {
 impl Ir {
     /// Its compiler.
     pub fn job<'a>(&'a self, llc: &'a Llc) -> Result<Job<'a>> {
+        // To llc it is a valid module, but more likely an earlier step has failed.
+        if self.bytes.trim_ascii().is_empty() {
+            output::warn(format_args!("{}: {}", self.name, Cause::Empty))?;
+        }
         llc.for_ir(&self.bytes).map_err(|error| Failure::llc(error).in_file(&self.name))
     }
 

@@ -102,4 +102,6 @@ fn ir_is_known_by_its_content() {
     folder.write("empty.ll", IR.lines().next().unwrap());
     assert_eq!(folder.schedule("empty.ll -o k.s").succeeds().err, "");
     folder.schedule("empty.ll -o out.mir").fails_with(&["defines no function"]);
+    folder.write("empty.ll", "");
+    assert_contains(&folder.schedule("empty.ll -o k.s").succeeds().err, &["the file is empty"]);
 }
