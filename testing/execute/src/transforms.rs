@@ -3,13 +3,24 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The transforms that must fire, by the names in their `transform applied` events.
-pub const REQUIRED: &[&str] = &["recompute", "overlap-guards", "cross-fences", "move-pure-work"];
+pub const REQUIRED: &[&str] = &[
+    "recompute",
+    "overlap-guards",
+    "cross-fences",
+    "move-pure-work",
+    "split",
+    "coalesce",
+    "accumulate",
+];
 
-/// Each must change at least this part of the kernels.
-pub const LEAST_SHARE: f64 = 0.1;
-
-/// A run of fewer kernels says too little about shares.
-pub const LEAST_KERNELS: usize = 100;
+/// The part of so many kernels that each must change. A small sample says less about shares.
+fn least_share(kernels: usize) -> f64 {
+    match kernels {
+        ..100 => 0.0,
+        100..1000 => 0.05,
+        1000.. => 0.1,
+    }
+}
 
 /// For each transform, the functions that it changed.
 pub type Changed = BTreeMap<String, BTreeSet<String>>;
@@ -29,6 +40,6 @@ pub fn read_log(log: &str) -> Changed {
 /// The required transforms that changed too few of so many kernels.
 pub fn too_rare(changed: &Changed, kernels: usize) -> Vec<&'static str> {
     let share = |name: &str| changed.get(name).map_or(0, BTreeSet::len) as f64 / kernels as f64;
-    let is_rare = |name: &&str| kernels >= LEAST_KERNELS && share(name) < LEAST_SHARE;
+    let is_rare = |name: &&str| share(name) < least_share(kernels);
     REQUIRED.iter().copied().filter(is_rare).collect()
 }

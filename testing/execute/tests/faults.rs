@@ -225,8 +225,13 @@ fn two_dependent_instructions_swapped_show() {
 #[test]
 fn a_value_computed_under_too_narrow_a_mask_shows() {
     let widens = |line: &str| line.starts_with("\ts_or_b") && line.contains(" exec");
-    let (caught, planted) =
-        planted_in_assembly(|lines| swap(lines, |a, b| widens(a) && vector_operands(b).is_some()));
+    // At every join, since one alone may be in a loop of no trips, or have all lanes on its side.
+    let (caught, planted) = planted_in_assembly(|lines| {
+        let is_site = |&at: &usize| widens(lines[at - 1]) && vector_operands(lines[at]).is_some();
+        let sites: Vec<_> = (1..lines.len()).filter(is_site).collect();
+        sites.iter().for_each(|&at| lines.swap(at - 1, at));
+        (!sites.is_empty()).then_some(())
+    });
     assert_caught(caught, planted, 70);
 }
 

@@ -97,7 +97,7 @@ pub fn cross_lane(b: &mut Builder) {
     }
 }
 
-fn matrix(b: &mut Builder) {
+pub fn matrix(b: &mut Builder) {
     // On gfx1100 both halves of a wave must hold the same operands.
     let (width, lanes) = if b.kernel.gpu == Gpu::Gfx942 { (2, 64) } else { (4, 16) };
     let (sum, trips) = (b.input(2 * width), b.trips());

@@ -186,3 +186,17 @@ fn streaming_loop(b: &mut Builder) {
         }
     }
 }
+
+/// Values that go round a loop through copies, until the old ones are read while a load is in flight.
+pub fn overlapping_generations(b: &mut Builder) {
+    let (trips, threads) = (b.trips(), b.threads());
+    let stream = b.array(Array::Input { words: trips * threads });
+    let carried: Vec<_> = (0..b.between(4..=8)).map(|index| b.set(SUM + index)).collect();
+    b.repeat(trips, |b, trip| {
+        let loaded = b.load(at(stream, trip * threads + ID, 0), 1);
+        let next: Vec<_> = carried.iter().map(|&old| b.set(old * 5 + loaded)).collect();
+        carried.iter().for_each(|&old| b.fold(old));
+        carried.iter().zip(next).for_each(|(&old, new)| b.assign(old, new));
+    });
+    carried.into_iter().for_each(|value| b.fold(value));
+}

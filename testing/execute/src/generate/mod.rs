@@ -37,10 +37,10 @@ pub fn kernel(seed: u64) -> Kernel {
     let first = b.input(1);
     b.assign(SUM, first);
 
-    if b.one_in(2) {
-        short_of_registers(b)
-    } else {
-        waiting_for_memory(b)
+    match (gpu, b.between(0..=9)) {
+        (Gpu::Gfx942, 0..=4) => short_of_first_bank(b),
+        (Gpu::Gfx942, 5..=6) | (Gpu::Gfx1100, 0..=6) => short_of_registers(b),
+        _ => waiting_for_memory(b),
     }
     b.store(at(results, ID, 0), SUM);
     b.kernel.clone()
@@ -50,6 +50,8 @@ fn short_of_registers(b: &mut Builder) {
     let mut patterns: Vec<_> = pressure::PATTERNS.sample(&mut b.rng, 2).copied().collect();
     if b.one_in(3) {
         patterns.push(b.choose(&latency::PATTERNS));
+    } else {
+        patterns.push(pressure::carried_tuples);
     }
     let is_gfx942 = b.kernel.gpu == Gpu::Gfx942;
     let has_accumulators = is_gfx942 && b.one_in(4);
@@ -69,6 +71,13 @@ fn short_of_registers(b: &mut Builder) {
     pressure::with_ballast(b, registers - b.room, |b| write(b, patterns));
 }
 
+/// The registers suffice only together with gfx942's accumulators.
+fn short_of_first_bank(b: &mut Builder) {
+    b.attribute("amdgpu-num-vgpr", 32);
+    let patterns = vec![b.choose(&latency::PATTERNS), pressure::values_around_matrices, filler];
+    write(b, patterns);
+}
+
 fn waiting_for_memory(b: &mut Builder) {
     b.kernel.lean_inputs = !b.one_in(4);
     if b.kernel.gpu == Gpu::Gfx942 && b.one_in(4) {
@@ -76,6 +85,10 @@ fn waiting_for_memory(b: &mut Builder) {
     }
     let mut patterns: Vec<_> = latency::PATTERNS.sample(&mut b.rng, 2).copied().collect();
     patterns.extend(features::PATTERNS.sample(&mut b.rng, 2));
+    patterns.push(match b.kernel.gpu {
+        Gpu::Gfx942 => pressure::matrix_tile,
+        Gpu::Gfx1100 => latency::overlapping_generations,
+    });
     write(b, patterns);
 }
 

@@ -3,7 +3,7 @@
 use rand::seq::SliceRandom;
 
 use super::builder::{Builder, ID, SUM, at, float};
-use super::{Pattern, filler};
+use super::{Pattern, features, filler};
 use crate::kernel::{Array, Expr, Op, Stmt, Test, Var};
 
 pub const PATTERNS: [Pattern; 6] =
@@ -125,7 +125,7 @@ fn work_below_branch(b: &mut Builder) {
 }
 
 /// Three tuples that overlap in pairs around a loop, though only two are ever live.
-fn carried_tuples(b: &mut Builder) {
+pub fn carried_tuples(b: &mut Builder) {
     const WIDTH: u32 = 8;
     let ring = b.array(Array::Plain { words: b.threads() * WIDTH * 3 });
     let slot = |slot: u32| at(ring, ID * (WIDTH * 3), slot * WIDTH);
@@ -162,4 +162,40 @@ fn passers_by(b: &mut Builder) {
         b.repeat(trips, body);
     }
     held.into_iter().for_each(|tuple| b.fold_all(tuple));
+}
+
+/// Words that the vector unit works on before and after a loop of matrix instructions.
+pub fn values_around_matrices(b: &mut Builder) {
+    let mut held = Vec::new();
+    for _ in 0..b.between(6..=7) {
+        let tuple = b.input(4);
+        for word in b.words(tuple) {
+            held.push(b.set(word + SUM));
+            b.assign(SUM, SUM ^ (held[held.len() - 1] >> 1));
+        }
+    }
+    features::matrix(b);
+    if b.one_in(2) {
+        carried_tuples(b);
+    }
+    held.into_iter().rev().for_each(|value| b.fold(value));
+}
+
+/// A tile of gfx942's matrix sums, which LLVM copies within the loop.
+pub fn matrix_tile(b: &mut Builder) {
+    let trips = b.trips();
+    let operands = b.array(Array::Input { words: (trips + 1) * 256 });
+    let sums: Vec<_> = (0..b.between(4..=6)).map(|_| b.input(4)).collect();
+    let rescaled = b.between(0..=2) as usize;
+    b.repeat(trips, |b, trip| {
+        let index = (trip * 128 + (Expr::Thread & 63)) * 2;
+        let factors = [0, 128, 256].map(|offset| b.load(at(operands, index.clone(), offset), 2));
+        for (index, &sum) in sums.iter().enumerate() {
+            if index < rescaled {
+                b.push(Stmt::Set(sum, b.words(sum).into_iter().map(|word| word * 3).collect()));
+            }
+            b.push(Stmt::Matrix(sum, factors[index % 3], factors[index / 3]));
+        }
+    });
+    sums.into_iter().for_each(|tuple| b.fold_all(tuple));
 }
