@@ -23,13 +23,17 @@ body: |
 
 /// The pairs of these stores that must keep their order.
 fn ordered(stores: &[&str]) -> Vec<(usize, usize)> {
+    ordered_between(HEAD, stores, "")
+}
+
+fn ordered_between(head: &str, stores: &[&str], tail: &str) -> Vec<(usize, usize)> {
     let store = |target| {
         format!(
             "    GLOBAL_STORE_DWORD undef %0:vreg_64, undef %1:vgpr_32, 0, 0, implicit $exec \
              :: (store (s32) into %ir.{target}, addrspace 1)\n"
         )
     };
-    let text = HEAD.to_owned() + &stores.iter().map(store).collect::<String>();
+    let text = head.to_owned() + &stores.iter().map(store).collect::<String>() + tail;
     let options = TargetOptions { mcpu: Some("gfx942".into()), ..TargetOptions::default() };
     let module = Module::parse(&text, &options).unwrap();
     let function = module.functions()[0].function();
@@ -43,6 +47,15 @@ fn a_scope_that_another_access_excludes_is_apart_from_it() {
     let a = "a, !alias.scope !11, !noalias !23";
     assert_eq!(ordered(&[a, "b, !alias.scope !12"]), []);
     assert_eq!(ordered(&[a, "b, !alias.scope !12", "c, !alias.scope !13"]), [(1, 2)]);
+}
+
+#[test]
+fn scopes_that_llc_may_have_renumbered_since_separate_nothing() {
+    let stores = ["a, !alias.scope !11, !noalias !12", "b, !alias.scope !12"];
+    let (caller, code) = ("  define void @g() { ret void }\n", "---\nname: g\nbody: |\n  bb.0:\n");
+    let before = |line: &str| HEAD.replacen(line, &format!("{caller}{line}"), 1);
+    assert_eq!(ordered_between(&before("  !0 ="), &stores, code), []);
+    assert_eq!(ordered_between(&before("  define"), &stores, code), [(0, 1)]);
 }
 
 #[test]

@@ -33,6 +33,8 @@ pub(super) struct Instructions<'a> {
     text: &'a str,
     /// Whether llc wrote the text, so that a name we do not know is new and not mistyped.
     printed: bool,
+    /// Whether references to metadata can be followed.
+    trusts_numbers: bool,
     pub lowering: Lowering,
     pub registers: Registers<'a>,
     pub unknown_opcodes: Vec<&'a str>,
@@ -65,6 +67,7 @@ impl<'a> Instructions<'a> {
         Self {
             text: source.text,
             printed,
+            trusts_numbers: !ir.has_stale_numbers,
             lowering,
             registers,
             unknown_opcodes: Vec::new(),
@@ -110,7 +113,7 @@ impl<'a> Instructions<'a> {
             };
             self.args.push(arg);
         }
-        if let Some(mmra) = statement.mmra {
+        if let Some(mmra) = statement.mmra.filter(|_| self.trusts_numbers) {
             self.args.extend(fence_tags(&self.source, mmra.of(self.text)));
         }
         for &span in &statement.memory {
@@ -120,14 +123,15 @@ impl<'a> Instructions<'a> {
                 let mut define = |value| self.values.define(value, &self.source);
                 operand.pointer = Pointer::Value(number);
                 operand.origin = self.pointers.origin(number, operand.address_space, &mut define);
-                operand.object = names.alias_scope.and_then(|within| {
-                    let scopes = Scopes {
-                        within: within.of(self.text),
-                        apart_from: names.noalias.map(|list| list.of(self.text)),
-                        address_space: operand.address_space,
-                    };
-                    self.objects.of(number, scopes, |list| members_of(&self.source, list))
-                });
+                operand.object =
+                    names.alias_scope.filter(|_| self.trusts_numbers).and_then(|within| {
+                        let scopes = Scopes {
+                            within: within.of(self.text),
+                            apart_from: names.noalias.map(|list| list.of(self.text)),
+                            address_space: operand.address_space,
+                        };
+                        self.objects.of(number, scopes, |list| members_of(&self.source, list))
+                    });
             }
             self.memory.push(operand);
         }

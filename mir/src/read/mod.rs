@@ -34,7 +34,14 @@ pub(crate) fn functions<'a>(
         .functions
         .iter()
         .map(|document| Ok((document, targets.of(document, launch_lds(&document.symbol()))?)));
-    let jobs: Vec<(&Document<'a>, Target<'a>)> = jobs.collect::<Result<_, Fault>>()?;
+    let mut jobs: Vec<(&Document<'a>, Target<'a>)> = jobs.collect::<Result<_, Fault>>()?;
+    // llc prints callees before their callers.
+    let mut topmost = usize::MAX;
+    for (_, Target { ir, .. }) in jobs.iter_mut().rev() {
+        let place = ir.signature.as_ptr().addr();
+        ir.has_stale_numbers = topmost < place;
+        topmost = topmost.min(place);
+    }
     if let Some(field) = sign_of_allocation(&outline.functions) {
         return Err(Cause::TooLate.at(field));
     }

@@ -61,7 +61,8 @@ impl<'a, 'o> Targets<'a, 'o> {
             let convention = header.prefix.split_ascii_whitespace().find_map(Convention::named);
             kernel.convention = convention.unwrap_or(Convention::Callable);
             kernel.dynamic_lds = ir.uses_dynamic_lds(&header);
-            function = IrFunction { signature: header.signature(), body: header.body() };
+            function =
+                IrFunction { signature: header.signature(), body: header.body(), ..function };
             attributes = header.attributes;
         }
         let gpu = self.gpu(&attributes, place)?;

@@ -15,6 +15,9 @@ pub(crate) struct IrFunction<'a> {
     /// From the bracket before its parameters to the end of that line.
     pub signature: &'a str,
     pub body: &'a str,
+    /// Whether llc printed its machine code before it had compiled a function that stands above it.
+    /// That may renumber all later metadata, so a number in the code may now mean another node.
+    pub has_stale_numbers: bool,
 }
 
 #[derive(Clone, Copy)]
