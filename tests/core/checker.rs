@@ -372,6 +372,18 @@ fn a_call_reads_no_dead_write() {
 }
 
 #[test]
+fn a_physical_value_may_outlast_a_call() {
+    let found = swapping_the_first_two(&[
+        |i| i.flags(PURE).def(X).phys(0, OperandFlags::DEF | OperandFlags::DEAD),
+        |i| i.phys(0, OperandFlags::DEF),
+        |i| i.flags(InstFlags::CALL),
+        |i| i.phys(0, OperandFlags::empty()),
+    ]);
+    let (reader, expected) = (Some(Inst::new(3)), Some(SECOND));
+    assert_eq!(found, Some(FaultKind::OtherPhysical { reader, expected, found: Some(FIRST) }));
+}
+
+#[test]
 fn a_stale_undef_flag() {
     let found = swapping_the_first_two(&[
         |i| i.operand(X, Lanes(0b01), OperandFlags::DEF | OperandFlags::UNDEF),

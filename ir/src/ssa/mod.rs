@@ -67,6 +67,7 @@ struct Phi {
 #[derive(Clone, Debug)]
 pub struct Ssa<'a> {
     function: &'a Function,
+    /// After those of a call or unknown instruction comes what it finds in each unit that is ever read.
     reads: Vec<Version>,
     read_ranges: Vec<[u32; 2]>,
     phis: Vec<Phi>,
@@ -98,6 +99,19 @@ impl<'a> Ssa<'a> {
     ) -> impl Iterator<Item = Version> + 's {
         let inputs = cells.inputs(self.function, inst).zip(self.reads(inst));
         inputs.filter(move |(input, _)| input.source == source).map(|(_, &version)| version)
+    }
+
+    /// If a call or unknown instruction gives `version` without saying so, what the unit held
+    /// before, which it may just as well have left there.
+    pub fn preserved(&self, cells: &Cells, version: Version) -> Option<Version> {
+        let Version::Unit { inst, unit } = version else { return None };
+        if !self.function.is(inst, InstFlags::OPAQUE)
+            || self.function.leaves_value(inst, unit.into())
+        {
+            return None;
+        }
+        let index = cells.read_units.binary_search(&unit.into()).ok()?;
+        Some(self.reads[self.read_ranges[inst.index()][1] as usize + index])
     }
 
     /// The number of phis.

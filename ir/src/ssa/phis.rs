@@ -87,7 +87,10 @@ impl<'a> Survey<'a> {
                 def.units().for_each(|unit| survey.write(unit, Lanes::ALL, block));
             }
             if function.is(inst, InstFlags::OPAQUE) {
-                units.iter().for_each(|&unit| survey.write(unit, Lanes::ALL, block));
+                for &unit in units {
+                    survey.read(unit, Lanes::ALL, block);
+                    survey.write(unit, Lanes::ALL, block);
+                }
             }
         }
         survey

@@ -147,7 +147,10 @@ impl<'a, 'c> Walk<'a, 'c> {
         let (function, cells) = (self.function, self.cells);
         let written = |unit: usize| Version::Unit { inst, unit: unit as u16 };
         if function.is(inst, InstFlags::OPAQUE) {
-            cells.read_units.iter().for_each(|&unit| self.set(unit, 0, written(unit)));
+            for &unit in &cells.read_units {
+                self.ssa.reads.push(self.versions[unit]);
+                self.set(unit, 0, written(unit));
+            }
             return;
         }
         let defs = function.phys_operands(inst).iter().filter(|phys| phys.flags.is_def());

@@ -90,7 +90,10 @@ impl Prover<'_> {
         let is_evident = |(&new, &old): (&Version, &Version)| match new {
             _ if new != old || turn.is_ahead() => false,
             Version::Write { inst, .. } => placement.is_anchored(inst),
-            Version::Unit { inst, .. } => placement.standing(inst) == Standing::Stayed,
+            Version::Unit { inst, .. } => {
+                placement.standing(inst) == Standing::Stayed
+                    && !function.is(inst, InstFlags::OPAQUE)
+            }
             _ => !matches!(new, Version::Phi(_)),
         };
         if new.iter().zip(old).all(is_evident) {
@@ -220,6 +223,12 @@ impl Prover<'_> {
             {
                 return Err(Objection::Misplaced(inst));
             }
+        }
+        let preserved = self.new.preserved(&self.cells, claim.new);
+        if let Some((new, old)) = preserved.zip(self.old.preserved(&self.cells, claim.old))
+            && self.assumed.insert((claim.new, claim.old, None, claim.is_strict))
+        {
+            self.claims.push(Claim { new, old, ..claim });
         }
         self.serves(claim, inst, origin)?;
         if placement.is_anchored(inst) && !claim.turn.is_ahead() {
