@@ -158,6 +158,8 @@ impl Row<'_> {
             || self.is("S_SETREG_B32 S_SETREG_IMM32_B32 S_SETPRIO S_SETPRIO_INC_WG")
             || self.is("S_SET_GPR_IDX_ON S_SET_GPR_IDX_OFF S_SET_GPR_IDX_MODE");
         let wish = self.is("SCHED_BARRIER SCHED_GROUP_BARRIER IGLP_OPT");
+        // As boundaries these stay put anyway, and loads may pass the guards that they are part of.
+        let only_sets_mask = self.contains("_SAVEEXEC_");
         let slow_multiply = self.starts("V_MUL_LO_U32 V_MUL_LO_I32 V_MUL_HI_U32_e V_MUL_HI_I32_e")
             || self.starts("V_MAD_U64_U32 V_MAD_I64_I32 V_MAD_NC_U64 V_MAD_NC_I64 V_MUL_U64");
         let dual = self.is("V_FMAAK_F32 V_FMAMK_F32")
@@ -166,7 +168,10 @@ impl Row<'_> {
         [
             (Traits::LOADS, self.has("load")),
             (Traits::STORES, self.has("store")),
-            (Traits::SIDE_EFFECTS, (self.has("effects") && !wish) || self.starts("S_WAIT")),
+            (
+                Traits::SIDE_EFFECTS,
+                (self.has("effects") && !wish && !only_sets_mask) || self.starts("S_WAIT"),
+            ),
             (Traits::MAY_TRAP, self.has("trap")),
             (Traits::CALL, self.has("call")),
             (Traits::TERMINATOR, self.has("terminator")),

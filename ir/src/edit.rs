@@ -53,6 +53,9 @@ pub enum Edit {
     },
     /// Makes an instruction [keep its order](InstFlags::SEQUENCED) in later steps. The code stays the same.
     Sequence(Inst),
+    /// Says that an access now belongs to another trip than those around it, so that what holds only
+    /// [within a trip](crate::Access) is forgotten. The code stays the same.
+    LeaveTrip(Inst),
     /// Makes a block hold just these instructions. That reorders, inserts, erases, and with the
     /// same edit of another block, moves.
     Arrange {
@@ -61,6 +64,18 @@ pub enum Edit {
         /// Its instructions in their new order.
         insts: Vec<Inst>,
     },
+}
+
+impl Edit {
+    /// The instruction whose operands or form it changes.
+    pub fn rewritten(&self) -> Option<Inst> {
+        match *self {
+            Self::SetOperand { inst, .. }
+            | Self::SetPhysFlags { inst, .. }
+            | Self::Reform { inst, .. } => Some(inst),
+            _ => None,
+        }
+    }
 }
 
 impl Function {
@@ -79,6 +94,7 @@ impl Function {
             }
             Edit::Reform { inst, form } => self.set_form(inst, form),
             Edit::Sequence(inst) => self.add_flags(inst, InstFlags::SEQUENCED),
+            Edit::LeaveTrip(inst) => self.leave_trip(inst),
             Edit::Arrange { block, ref insts } => self.insts_mut(block).clone_from(insts),
         }
     }

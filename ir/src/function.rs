@@ -362,6 +362,14 @@ impl Function {
         inst
     }
 
+    /// Forgets all of the access of `inst` that holds only within one trip through a loop.
+    pub(crate) fn leave_trip(&mut self, inst: Inst) {
+        if let Some(&Access { stores, domain, allocations, writers, .. }) = self.access(inst) {
+            let access = Access { stores, domain, allocations, writers, ..Access::default() };
+            self.insts[inst.index()].access = append(&mut self.accesses, &[access]).0;
+        }
+    }
+
     /// A new instruction like `inst`, in no block yet.
     pub fn copy_inst(&mut self, inst: Inst) -> Inst {
         let mut data = self.insts[inst.index()];

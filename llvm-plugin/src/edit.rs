@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use wavesched::amdgpu::{Class, Lowering, Opcode, explicit_operands};
-use wavesched::ir::{Bank, Block, Form, Function, Inst, InstFlags, Operand, OperandFlags, Reg};
+use wavesched::ir::{
+    self, Bank, Block, Form, Function, Inst, InstFlags, Operand, OperandFlags, Reg,
+};
 use wavesched::scheduler::Outcome;
 
 use crate::bridge::{
@@ -48,8 +50,22 @@ impl Changes {
             ..Self::default()
         };
         let fates = vec![Fate::Stays; before.inst_count()];
-        let mut collector = Collector { before, after, fates, changes };
-        before.blocks().for_each(|block| collector.block(block));
+        let mut is_arranged = vec![false; before.blocks().len()];
+        let mut is_rewritten = vec![false; after.inst_count()];
+        for edit in &outcome.edits {
+            if let ir::Edit::Arrange { block, .. } = edit {
+                is_arranged[block.index()] = true;
+            } else if let Some(inst) = edit.rewritten() {
+                is_rewritten[inst.index()] = true;
+            }
+        }
+        let mut collector =
+            Collector { before, after, fates, is_rewritten: &is_rewritten, changes };
+        let is_changed = |&block: &Block| {
+            is_arranged[block.index()]
+                || after.insts(block).iter().any(|inst| is_rewritten[inst.index()])
+        };
+        before.blocks().filter(is_changed).for_each(|block| collector.block(block));
         collector.finish()
     }
 
@@ -73,6 +89,7 @@ struct Collector<'a> {
     before: &'a Function,
     after: &'a Function,
     fates: Vec<Fate>,
+    is_rewritten: &'a [bool],
     changes: Changes,
 }
 
@@ -164,7 +181,9 @@ impl Collector<'_> {
 
     /// Notes the operands of `inst` that are no longer those of its origin.
     fn note_operands(&mut self, inst: Inst, number: usize) {
-        let Some(origin) = self.origin(inst) else { return };
+        // A clone may have taken its changes over from what it was made from.
+        let may_differ = |&origin: &Inst| origin != inst || self.is_rewritten[inst.index()];
+        let Some(origin) = self.origin(inst).filter(may_differ) else { return };
         let mut note = |operand, old: OperandFlags, new: OperandFlags, (reg, lanes)| {
             if reg != NONE || (old ^ new).intersects(LIVENESS) {
                 let (inst, flags) = (number as u32, new.bits());

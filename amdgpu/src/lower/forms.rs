@@ -51,6 +51,8 @@ impl Gpu {
             Arg::Physical(reg, flags) if flags.contains(OperandFlags::IMPLICIT) => {
                 is_flag(reg) || (!flags.is_def() && (reg.is_exec() || reg == PhysReg::MODE))
             }
+            // A result that goes to `$sgpr_null`, or an input that is constant.
+            Arg::Physical(reg, _) if reg.count == 0 => true,
             Arg::Physical(reg, flags) => {
                 facts.role == Role::Copy && !flags.is_def() && is_flag(reg)
             }

@@ -53,6 +53,11 @@ impl PhysUse {
         }
         uses
     }
+
+    /// Whether a block other than the entry reads `unit` before it writes it.
+    pub fn is_live_into_a_block(&self, unit: usize) -> bool {
+        self.live_in.contains(PhysUnit(unit as u32))
+    }
 }
 
 /// What a [`Guard`] does, seen from outside.

@@ -11,6 +11,7 @@ pub const REQUIRED: &[&str] = &[
     "split",
     "coalesce",
     "accumulate",
+    "prefetch",
 ];
 
 /// The part of so many kernels that each must change. A small sample says less about shares.
