@@ -9,7 +9,7 @@ mod tour;
 pub(crate) use crossings::Crossings;
 pub(crate) use spills::Spills;
 pub(crate) use timeline::{NO_OP_SHARE, Timeline};
-pub(crate) use tour::{Visit, tour};
+pub(crate) use tour::{Visit, tour, with_steady_outer_loops};
 use wavesched_ir::{Limiter, Machine};
 
 use crate::allocation::Allocation;

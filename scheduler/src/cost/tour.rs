@@ -1,7 +1,9 @@
 //! The way of one wave through a function.
 
+use std::borrow::Cow;
+
 use cranelift_entity::SecondaryMap;
-use wavesched_ir::{Block, ControlFlow};
+use wavesched_ir::{Block, ControlFlow, Function, Inst, Liveness, Queues};
 
 /// One pass through a block.
 #[derive(Clone, Copy)]
@@ -33,6 +35,45 @@ pub(crate) fn tour(flow: &ControlFlow) -> Vec<Visit> {
             }
             Some(_) => {}
         }
+    }
+    visits
+}
+
+/// `tour` with a second trip through each outer loop that loads for its next one, whose first trip
+/// says little of the others. Loops within such a loop get none, to bound the walk.
+pub(crate) fn with_steady_outer_loops<'t>(
+    tour: &'t [Visit],
+    function: &Function,
+    flow: &ControlFlow,
+    liveness: &Liveness,
+) -> Cow<'t, [Visit]> {
+    let inner_headers = function.blocks().filter(|&block| flow.loop_header(block) == Some(block));
+    let mut is_outer = SecondaryMap::<Block, bool>::new();
+    inner_headers.filter_map(|inner| flow.outer_loop(inner)).for_each(|it| is_outer[it] = true);
+    let (mut visits, mut doubled) = (Cow::Borrowed(tour), Vec::new());
+    for &block in flow.reverse_postorder() {
+        let Some(header) = flow.loop_header(block).filter(|&header| is_outer[header]) else {
+            continue;
+        };
+        let loads_ahead = |&inst: &Inst| {
+            let mut results = function.operands(inst).iter().filter(|def| def.is_def());
+            function.timing(inst).joins.contains(Queues::MEMORY)
+                && results.any(|def| liveness.live_in(header).get(def.reg).overlaps(def.lanes))
+        };
+        let nests =
+            |&other: &Block| flow.shares_loops(other, header) || flow.shares_loops(header, other);
+        if !function.insts(block).iter().any(loads_ahead) || doubled.iter().any(nests) {
+            continue;
+        }
+        doubled.push(header);
+        let (visits, share) = (visits.to_mut(), flow.entries(header) / flow.weight(header));
+        let mut first_trip = Vec::new();
+        for visit in visits.iter_mut().filter(|visit| flow.shares_loops(header, visit.block)) {
+            first_trip.push(Visit { weight: visit.weight * share, ..*visit });
+            visit.weight *= 1.0 - share;
+        }
+        let start = visits.iter().take_while(|visit| visit.block != header).count();
+        visits.splice(start..start, first_trip);
     }
     visits
 }

@@ -12,7 +12,7 @@ use super::schedule::Schedule;
 use crate::Figures;
 use crate::allocation::{Allocation, Goal};
 use crate::commit::Committer;
-use crate::cost::{Crossings, Spills, Timeline, Visit};
+use crate::cost::{Crossings, Spills, Timeline, Visit, with_steady_outer_loops};
 use crate::traces::{TraceId, Traces};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -69,6 +69,7 @@ pub(super) struct Version<'a> {
     pub(super) timeline: Timeline,
     pub(super) stalls: SecondaryMap<TraceId, u32>,
     dwords: Dwords,
+    tour: Cow<'a, [Visit]>,
 }
 
 /// A schedule laid out end to end.
@@ -96,10 +97,11 @@ impl<'a> Version<'a> {
         freedom: Freedom,
     ) -> Self {
         let (Analysed { function, liveness, layout }, Shape { flow, tour }) = (&code, shape);
+        let tour = with_steady_outer_loops(tour, function, flow, liveness);
         let traces = Traces::new(function, liveness, flow, layout, freedom.motion);
         let (crossings, dwords) =
-            (Crossings::new(function, flow, tour, layout, &traces), Dwords::new(function));
-        let (timeline, waits) = Timeline::new(function, flow, tour, &dwords, layout);
+            (Crossings::new(function, flow, &tour, layout, &traces), Dwords::new(function));
+        let (timeline, waits) = Timeline::new(function, flow, &tour, &dwords, layout);
         let mut stalls = SecondaryMap::<TraceId, u32>::new();
         for (span, &(trace, _)) in traces.spans.iter().zip(&traces.owners) {
             // The boundary below a region may wait for its results.
@@ -111,7 +113,7 @@ impl<'a> Version<'a> {
                 .outward(trace)
                 .for_each(|(around, _)| stalls[around] = stalls[around].saturating_add(own));
         }
-        Self { code, lineage, shape, freedom, traces, crossings, timeline, stalls, dwords }
+        Self { code, lineage, shape, freedom, traces, crossings, timeline, stalls, dwords, tour }
     }
 
     pub(super) fn function(&self) -> &Function {
@@ -135,7 +137,7 @@ impl<'a> Version<'a> {
 
     /// The timeline of `layout`, and the wait before each of its positions.
     pub(super) fn walk(&self, layout: &Layout) -> (Timeline, Vec<u32>) {
-        Timeline::new(self.function(), &self.shape.flow, &self.shape.tour, &self.dwords, layout)
+        Timeline::new(self.function(), &self.shape.flow, &self.tour, &self.dwords, layout)
     }
 
     pub(super) fn lay_out<'s>(&self, schedule: &'s Schedule) -> Laid<'s> {
