@@ -1,5 +1,6 @@
 //! What the C++ side has to change to turn a function into its schedule.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use wavesched::amdgpu::{Class, Lowering, Opcode, explicit_operands};
@@ -37,6 +38,8 @@ pub(crate) struct Changes {
     regions: Vec<RegionChange>,
     order: Vec<u32>,
     preferences: Vec<Preference>,
+    /// The C++ side numbers new instructions as they are placed, and not as they were made.
+    numbers: BTreeMap<Inst, u32>,
 }
 
 impl Changes {
@@ -67,6 +70,11 @@ impl Changes {
         };
         before.blocks().filter(is_changed).for_each(|block| collector.block(block));
         collector.finish()
+    }
+
+    /// The number that the C++ side has for `inst` of the outcome.
+    pub fn number(&self, inst: Inst) -> u32 {
+        self.numbers.get(&inst).copied().unwrap_or(inst.index() as u32)
     }
 
     pub fn as_edit(&self) -> Edit<'_> {
@@ -176,7 +184,9 @@ impl Collector<'_> {
             operands_end: self.changes.new_operands.len() as u32,
             opcode: Opcode::from_tag(self.after.tag(inst)).name().as_bytes().into(),
         });
-        self.before.inst_count() + self.changes.new_insts.len() - 1
+        let number = self.before.inst_count() + self.changes.new_insts.len() - 1;
+        self.changes.numbers.insert(inst, number as u32);
+        number
     }
 
     /// Notes the operands of `inst` that are no longer those of its origin.

@@ -85,10 +85,11 @@ fn schedule(input: &Input) -> Result<Scheduled, Refusal> {
     let function = lower::function(input, &settings.gpu, &settings.kernel)?;
     let outcome = Scheduler::new(settings.options).run(&function).map_err(Refusal::unable)?;
     let waiting = barriers_needing_waits(&outcome.function);
+    let changes = Changes::new(&function, &outcome);
     Ok(Scheduled {
-        changes: Changes::new(&function, &outcome),
-        waiting: waiting.iter().map(|barrier| barrier.index() as u32).collect(),
-        pins: outcome.pins.iter().map(|inst| inst.index() as u32).collect(),
+        waiting: waiting.iter().map(|&barrier| changes.number(barrier)).collect(),
+        pins: outcome.pins.iter().map(|&inst| changes.number(inst)).collect(),
+        changes,
         report: settings.report.then(|| report(&outcome, &settings.kernel)),
         unsigned_offsets: needs_unsigned_offsets(&function),
         gpu: settings.gpu,
