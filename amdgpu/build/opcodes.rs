@@ -204,7 +204,7 @@ impl Row<'_> {
     fn role(&self) -> Role {
         match self.name.trim_end_matches("_soft") {
             "<unknown>" => Role::Unknown,
-            "COPY" => Role::Copy,
+            "COPY" | "V_ACCVGPR_READ_B32_e64" => Role::Copy,
             "S_CSELECT_B32" | "S_CSELECT_B64" => Role::Select,
             "V_CNDMASK_B32_e64" => Role::ThreadSelect,
             "INLINEASM" | "INLINEASM_BR" => Role::InlineAsm,

@@ -207,6 +207,13 @@ impl Function {
         self.flags(inst).intersects(flags)
     }
 
+    /// Whether `inst` only declares its result to hold anything at all, as `IMPLICIT_DEF` does.
+    #[inline]
+    pub fn leaves_undefined(&self, inst: Inst) -> bool {
+        self.flags(inst).contains(InstFlags::META | InstFlags::PURE)
+            && self.operands(inst).len() == 1
+    }
+
     /// Takes `flags` from `inst`, for a front end that learns better from later code.
     pub fn remove_flags(&mut self, inst: Inst, flags: InstFlags) {
         self.insts[inst.index()].flags -= flags;

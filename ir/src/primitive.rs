@@ -110,6 +110,13 @@ impl Function {
         })
     }
 
+    /// Whether `inst` is the machine's own copy, which takes registers of any vector bank. Other
+    /// instructions that copy may be bound to the banks that they name.
+    pub fn is_plain_copy(&self, inst: Inst) -> bool {
+        let own = self.machine().primitives.as_ref().map(|primitives| primitives.vector_copy.tag);
+        self.primitive(inst) == Some(Primitive::Copy) && own == Some(self.tag(inst))
+    }
+
     /// A new instruction, in no block yet.
     pub(crate) fn add_primitive(&mut self, primitive: Primitive, operands: &[Operand]) -> Inst {
         assert_eq!(operands.len(), primitive.operand_count(), "the operands of {primitive:?}");

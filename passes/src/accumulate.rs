@@ -77,8 +77,8 @@ fn takes_accumulator(function: &Function, inst: Inst, operand: &Operand) -> bool
     operand
         .flags
         .intersects(OperandFlags::EITHER_BANK | OperandFlags::ADDEND_BANK | OperandFlags::DEBUG)
-        || function.primitive(inst) == Some(Primitive::Copy)
-        || function.flags(inst).contains(InstFlags::META | InstFlags::PURE)
+        || function.is_plain_copy(inst)
+        || function.leaves_undefined(inst)
 }
 
 /// The class of a register of the first bank that could stand in for `operand`.

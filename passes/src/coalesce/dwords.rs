@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use wavesched_ir::{Bank, Dwords, InstFlags, Layout, OperandFlags, Reg};
 use wavesched_pressure::LiveRanges;
 
-use super::{Move, vector_copy};
+use super::{Move, is_placeholder, vector_copy};
 use crate::FunctionView;
 
 /// A register and one of its dwords.
@@ -67,7 +67,7 @@ impl<'a> DwordFacts<'a> {
                 needs.bank = needs.bank.or(copied.is_none().then_some(bank));
                 needs.is_fixed |= function.is(inst, InstFlags::BUNDLE | InstFlags::IMMOVABLE)
                     || operand.flags.contains(OperandFlags::IMPLICIT);
-                if !operand.is_def() {
+                if !operand.is_def() || is_placeholder(function, inst) {
                     continue;
                 }
                 let written = operand.lanes.span();

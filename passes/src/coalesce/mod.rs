@@ -18,6 +18,8 @@ use groups::Groups;
 
 /// The share of the time that the copies must take before it is worth ordering the function again.
 const LEAST_GAIN: f64 = 0.005;
+/// The dwords of the smallest matrix tile.
+const LEAST_TILE: u32 = 4;
 
 /// A copy between two vector registers.
 #[derive(Clone, Copy)]
@@ -103,6 +105,13 @@ fn vector_copy(function: &Function, inst: Inst) -> Option<[Operand; 2]> {
     (sides.iter().all(is_vector) && sides[1].is_read()).then_some(sides)
 }
 
+/// Whether `inst` stands for a matrix tile on a path that never needs one. Any other register's
+/// tile will do there.
+fn is_placeholder(function: &Function, inst: Inst) -> bool {
+    function.leaves_undefined(inst)
+        && function.class(function.operands(inst)[0].reg).dwords() >= LEAST_TILE
+}
+
 fn rewrite(
     view: &FunctionView<'_>,
     groups: &Groups<'_>,
@@ -127,6 +136,8 @@ fn rewrite(
                 let mut flags = old.flags - (OperandFlags::DEAD | OperandFlags::KILLED);
                 flags.set(OperandFlags::PARTIAL, lanes != class.lanes);
                 if old.is_def() {
+                    is_removed[inst] = is_placeholder(function, inst)
+                        && groups.has_live_dword(leader, lanes, position);
                     let began = old.overwrites().contains(function.class(old.reg).lanes);
                     let is_alone = || !groups.has_live_dword(leader, !lanes, position + 1);
                     flags.set(OperandFlags::UNDEF, lanes != class.lanes && began && is_alone());
@@ -137,6 +148,17 @@ fn rewrite(
             position += u32::from(!function.is(inst, InstFlags::DEBUG));
         }
         let kept = function.insts(block).iter().filter(|&&inst| !is_removed[inst]);
-        editor.arrange(block, kept.copied().collect());
+        let kept = kept.map(|&inst| with_any_banks(function, inst, editor)).collect();
+        editor.arrange(block, kept);
+    }
+}
+
+/// `inst`, or a plain copy in its place if it is a copy that is bound to its former banks.
+fn with_any_banks(function: &Function, inst: Inst, editor: &mut Editor<'_>) -> Inst {
+    match vector_copy(editor, inst) {
+        Some(sides) if sides != function.operands(inst) && !function.is_plain_copy(inst) => {
+            editor.add_inst(Primitive::Copy, &sides)
+        }
+        _ => inst,
     }
 }

@@ -27,6 +27,18 @@ const SHARING_DEPTH: u32 = 3;
 /// The steps of search for each instruction of the function, and for any function.
 const STEPS_PER_INST: usize = 12;
 const LEAST_STEPS: usize = 40_000;
+/// An eviction is taken to free its register for about this many instructions.
+const EVICTION_REACH: u32 = 200;
+
+/// What to do about the excess of one bank.
+#[derive(Clone, Copy)]
+pub(super) struct Goal {
+    pub(super) is_scalar: bool,
+    /// The plan is given up once a gap stays further over than this.
+    pub(super) tolerance: i32,
+    /// The cycles of evicting one register instead.
+    pub(super) eviction: f64,
+}
 
 /// Readers that share one clone.
 struct Group {
@@ -64,15 +76,16 @@ impl<'a> Planner<'a> {
         Self { draft, candidates, refused, steps_left, cycles: 0.0, values: 0 }
     }
 
-    /// Works on one bank, the worst window first. It gives up once a gap stays more than `tolerance` over.
-    pub(super) fn lower(&mut self, is_scalar: bool, tolerance: i32) -> bool {
+    /// Works on one bank, the worst window first. Returns whether it kept within the tolerance.
+    pub(super) fn lower(&mut self, goal: Goal) -> bool {
+        let Goal { is_scalar, tolerance, .. } = goal;
         let peaks = self.draft.excess(is_scalar).peaks();
         let mut peaks: Vec<_> = peaks.filter(|&(_, excess)| excess > 0).collect();
         peaks.sort_by_key(|&(_, excess)| -excess);
         for window in peaks.into_iter().map(|(gap, _)| gap as usize / WINDOW) {
             loop {
                 let (gap, excess) = self.draft.excess(is_scalar).peak(window);
-                if excess > 0 && self.relieve(gap, is_scalar, excess.saturating_sub(tolerance)) {
+                if excess > 0 && self.relieve(gap, goal, excess.saturating_sub(tolerance)) {
                     continue;
                 }
                 if excess > tolerance {
@@ -85,13 +98,17 @@ impl<'a> Planner<'a> {
     }
 
     /// Takes offers until `gap` fits, unless all together could not free `least`. Returns whether it took any.
-    fn relieve(&mut self, gap: Position, is_scalar: bool, least: i32) -> bool {
+    fn relieve(&mut self, gap: Position, goal: Goal, least: i32) -> bool {
+        let is_scalar = goal.is_scalar;
         let live = if self.steps_left > 0 { self.live_at(gap, is_scalar) } else { Vec::new() };
         if (live.iter().map(|&holder| self.draft.taken_by(holder, gap)).sum::<u32>() as i32) < least
         {
             return false;
         }
-        let mut peak = Peak { gap, is_scalar, sharers: FxHashMap::default() };
+        let reach = EVICTION_REACH / 2;
+        let around = self.draft.excess(is_scalar).hot(gap.saturating_sub(reach)..gap + reach);
+        let dearest = goal.eviction / f64::from(around.max(1));
+        let mut peak = Peak { gap, is_scalar, dearest, sharers: FxHashMap::default() };
         for &holder in &live {
             let mut inputs = SmallVec::new();
             self.find_inputs(self.draft.holders[holder].value, gap, SHARING_DEPTH, &mut inputs);
@@ -191,8 +208,15 @@ impl<'a> Planner<'a> {
         let saved =
             if kept == 0 { cost(&facts.values[holder.value].writes, holder.start) } else { 0.0 };
         // A register that stays free for long spares other steps.
-        let relief = f64::from(draft.excess(peak.is_scalar).hot(stretch).max(1)).sqrt();
-        let rate = ((added - saved).max(0.0) + BASE_CYCLES) / ((freed - cook.price) * relief);
+        let relief = f64::from(draft.excess(peak.is_scalar).hot(stretch.clone()).max(1));
+        let runs: f64 = groups.iter().map(|group| facts.order.weight(group.site)).sum();
+        let runs = runs.max(facts.order.weight(peak.gap - 1));
+        if added - saved > peak.dearest * runs * relief * (freed - cook.price) {
+            self.refused.insert(id, stretch);
+            return None;
+        }
+        let rate =
+            ((added - saved).max(0.0) + BASE_CYCLES) / ((freed - cook.price) * relief.sqrt());
         Some(Offer { kept, groups, cycles: added - saved, rate })
     }
 

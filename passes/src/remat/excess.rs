@@ -45,7 +45,8 @@ impl Excess {
 
     /// How many of `gaps` were over the target at the start.
     pub(super) fn hot(&self, gaps: Range<Position>) -> u32 {
-        self.hot_before[gaps.end as usize].saturating_sub(self.hot_before[gaps.start as usize])
+        let before = |gap: Position| self.hot_before[self.gaps.len().min(gap as usize)];
+        before(gaps.end).saturating_sub(before(gaps.start))
     }
 
     /// The worst gap of each window, with its excess.

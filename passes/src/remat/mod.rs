@@ -17,11 +17,11 @@ mod values;
 
 use cranelift_entity::PrimaryMap;
 use tracing::debug;
-use wavesched_ir::{Bank, ControlFlow, Dwords, Editor, Function, Layout, Liveness};
-use wavesched_pressure::{LiveRanges, Pressure, PressureTarget};
+use wavesched_ir::{Bank, ControlFlow, Dwords, Editor, Function, Layout, Liveness, Machine};
+use wavesched_pressure::LiveRanges;
 
 use crate::{Basis, Change, FunctionView, Proposal, Target, Transform};
-use choose::{NEAR, Planner};
+use choose::{Goal, NEAR, Planner};
 use draft::{Draft, Holder, HolderId};
 use excess::{Excess, WINDOW};
 use linear::{LinearOrder, Position};
@@ -31,6 +31,10 @@ use values::{Facts, ValueId};
 const RECENT_CLONES: usize = 8;
 /// The scalars to leave free, for aligned tuples and for the flags that the allocator hands out.
 const SCALAR_SLACK: u32 = 6;
+/// What it is worth, in slots of issue, that a dword need not be stored and reloaded. To be rid of
+/// all spills, or to gain a wave, is worth more than to be rid of some, or of a move to an accumulator.
+const DECISIVE_SLOTS: f64 = 32.0;
+const HELPFUL_SLOTS: f64 = 3.0;
 
 /// What to recompute for one target.
 struct RematPlan {
@@ -39,8 +43,9 @@ struct RematPlan {
     holders: PrimaryMap<HolderId, Holder>,
     /// How often a value was cut short.
     values: usize,
-    /// Whether every point is now within the target, slack aside.
-    reaches: bool,
+    /// The vector registers by which the worst point still eats into the slack, or goes beyond it.
+    /// `None` if the plan was given up.
+    excess: Option<i32>,
     /// The cycles of issue that it adds, weighted by how often they run.
     cycles: f64,
 }
@@ -94,51 +99,59 @@ impl<'a> Rematerializer<'a> {
         Self { facts, ranges, profile, candidates }
     }
 
-    /// The cheapest clones that bring every point within `target`, or nearest to it.
-    fn plan(&self, target: &Target, slack: u32) -> RematPlan {
+    /// The cheapest clones that bring every point within `target`, or nearest to it, for at most
+    /// `slots` of issue for each vector register that would otherwise be evicted.
+    fn plan(&self, target: &Target, slack: u32, slots: f64) -> RematPlan {
         let machine = self.facts.function.machine();
-        // Accumulators can take a little of what the first bank cannot, but each use then costs a move.
-        let vectors =
-            target.budget.vgprs.min(machine.vector.allocatable + machine.vector.budget / 8);
         let scalars_spill = target.budget.sgprs >= machine.scalar.allocatable;
         let scalar_slack = if scalars_spill { SCALAR_SLACK } else { SCALAR_SLACK / 3 };
-        let limits = PressureTarget::from_limits(
-            machine,
-            Pressure::default(),
-            target.budget.sgprs.saturating_sub(scalar_slack),
-            vectors.saturating_sub(slack),
-        );
         let at_gap = |live: &[i32; 4]| {
-            let banks = [Bank::Scalar, Bank::Vector, Bank::Accumulator, Bank::Either];
-            let pressure = banks.into_iter().fold(Pressure::default(), |sum, bank| {
-                sum + Pressure::of_dwords(bank, live[bank as usize] as u32)
-            });
-            let limits = limits.with_pressure(pressure);
-            (limits.scalar_excess(), limits.vector_excess())
+            let scalars = live[Bank::Scalar as usize] - target.budget.sgprs as i32;
+            (scalars + scalar_slack as i32, vector_excess(machine, target, live) + slack as i32)
         };
         let (scalars, vectors) = self.profile.iter().map(at_gap).unzip();
         let draft = Draft::new(&self.facts, &self.ranges, [scalars, vectors].map(Excess::new));
         let mut planner = Planner::new(draft, &self.candidates);
-        let tolerance = |spills: bool, slack: u32| if spills { i32::MAX } else { slack as i32 };
-        let went_on = planner.lower(false, tolerance(target.spills_otherwise, slack))
-            && planner.lower(true, tolerance(scalars_spill, scalar_slack));
-        let reaches = went_on && planner.draft.excess(false).worst() <= slack as i32;
+        let goal = |is_scalar, spills: bool, slack: u32, slots: f64| Goal {
+            is_scalar,
+            tolerance: if spills { i32::MAX } else { slack as i32 },
+            eviction: slots * f64::from(machine.spill.issue.max(1)),
+        };
+        let went_on = planner.lower(goal(false, target.spills_otherwise, slack, slots))
+            && planner.lower(goal(true, scalars_spill, scalar_slack, DECISIVE_SLOTS));
         let Planner { draft, cycles, values, .. } = planner;
+        let excess = went_on.then(|| draft.excess(false).worst());
+        debug!(waves = target.waves, slots, values, excess, cycles, "rematerialisation plan");
         let mut cloned: Vec<_> = draft.cloned.into_iter().collect();
         cloned.sort_unstable();
-        RematPlan { cloned, holders: draft.holders, values, reaches, cycles }
+        RematPlan { cloned, holders: draft.holders, values, excess, cycles }
     }
 
     /// The plan that gains most, and the waves that it aims at.
     fn best_plan(&self, view: &FunctionView<'_>) -> Option<(RematPlan, u32)> {
+        let (machine, slack) = (view.function.machine(), view.slack);
+        let is_within =
+            |plan: &RematPlan, most: u32| plan.excess.is_some_and(|over| over <= most as i32);
         let mut best = None;
         for target in view.targets {
-            let plan = self.plan(target, view.slack);
-            let RematPlan { values, reaches, cycles, .. } = plan;
-            let gain = (view.gain)(Change { waves: target.waves, issue: cycles, stalls: 0.0 });
-            debug!(waves = target.waves, values, reaches, cycles, gain, "rematerialisation plan");
+            let gain = |plan: &RematPlan| {
+                (view.gain)(Change { waves: target.waves, issue: plan.cycles, stalls: 0.0 })
+            };
+            let decisive = || self.plan(target, slack, DECISIVE_SLOTS);
+            let plan = if target.spills_otherwise {
+                let cheap = self.plan(target, slack, HELPFUL_SLOTS);
+                let parks = self.profile.iter().all(|live| fits_both_banks(machine, target, live));
+                let dear = (!is_within(&cheap, slack / 4) && !parks).then(decisive);
+                let is_better = |dear: &RematPlan| {
+                    is_within(dear, slack) && dear.excess < cheap.excess && gain(dear) > 0.0
+                };
+                dear.filter(is_better).unwrap_or(cheap)
+            } else {
+                decisive()
+            };
+            let (reaches, gain) = (is_within(&plan, slack), gain(&plan));
             let to_beat = best.as_ref().map_or(0.0, |&(_, _, gain)| gain);
-            if values > 0 && (reaches || target.spills_otherwise) && gain > to_beat {
+            if plan.values > 0 && (reaches || target.spills_otherwise) && gain > to_beat {
                 best = Some((plan, target.waves, gain));
             }
             if !reaches {
@@ -146,6 +159,39 @@ impl<'a> Rematerializer<'a> {
             }
         }
         best.map(|(plan, waves, _)| (plan, waves))
+    }
+}
+
+/// The registers that both vector banks have together, if `target` leaves all of the first to use.
+fn room_in_both_banks(machine: &Machine, target: &Target) -> Option<i32> {
+    let beside = if machine.unified { 0 } else { machine.accumulators };
+    (machine.accumulators > 0 && target.budget.vgprs >= machine.vector.allocatable)
+        .then_some((target.budget.vgprs + beside) as i32)
+}
+
+fn fits_both_banks(
+    machine: &Machine,
+    target: &Target,
+    &[_, first, second, either]: &[i32; 4],
+) -> bool {
+    room_in_both_banks(machine, target)
+        .is_some_and(|room| first + second + either <= room - room / 16)
+}
+
+/// The vector registers by which what is `live` misses `target`.
+fn vector_excess(
+    machine: &Machine,
+    target: &Target,
+    &[_, first, second, either]: &[i32; 4],
+) -> i32 {
+    match room_in_both_banks(machine, target) {
+        Some(room) => {
+            (first - machine.vector.allocatable as i32).max(first + second + either - room)
+        }
+        None => {
+            let live = machine.vector_registers((first + either) as u32, second as u32);
+            live as i32 - target.budget.vgprs as i32
+        }
     }
 }
 

@@ -40,6 +40,8 @@ pub(super) struct Recipe {
 pub(super) struct Peak {
     pub(super) gap: Position,
     pub(super) is_scalar: bool,
+    /// The most cycles to pay, each time that they run, for one register at one gap that is too full.
+    pub(super) dearest: f64,
     /// For each register, how many candidates could be made from it. They split the bill for keeping it.
     pub(super) sharers: FxHashMap<Reg, u32>,
 }

@@ -8,7 +8,7 @@ use std::collections::BinaryHeap;
 use std::ops::Range;
 
 use cranelift_entity::SecondaryMap;
-use wavesched_ir::{Bank, ControlFlow, Function, InstFlags, Layout, Reg};
+use wavesched_ir::{Bank, ControlFlow, Function, Layout, Reg};
 use wavesched_pressure::LiveRanges;
 
 /// What the evictions of one file come to, in dwords.
@@ -33,6 +33,9 @@ struct Stretch {
     /// How many writes of the register come before it.
     writes: u32,
     ends_at_read: bool,
+    /// How often the store and the reload would run.
+    storing: f64,
+    reloading: f64,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -67,7 +70,7 @@ impl Code<'_> {
         let (mut next, mut freed) = (0, 0);
         for (gap, &excess) in (0..).zip(excess).filter(|&(_, &excess)| excess > 0) {
             while let Some(stretch) = stretches.get(next).filter(|next| next.gaps.start <= gap) {
-                let worth = stretch.gaps.len() as f64 / self.weight(stretch.gaps.end - 1);
+                let worth = stretch.gaps.len() as f64 / stretch.reloading.max(stretch.storing);
                 open.push((worth.to_bits(), Reverse(next)));
                 next += 1;
             }
@@ -101,12 +104,8 @@ impl Code<'_> {
 
     fn charge(&self, stretch: &Stretch, history: &mut History, total: &mut Evictions) {
         let dwords = self.function.class(stretch.reg).dwords();
-        let (storing, reloading) =
-            (self.weight(stretch.gaps.start), self.weight(stretch.gaps.end - 1));
-        if stretch.writes == CONSTANT {
-            return;
-        }
-        if history.stored_after.replace(stretch.writes) != Some(stretch.writes) {
+        let Stretch { storing, reloading, writes, .. } = *stretch;
+        if history.stored_after.replace(writes) != Some(writes) {
             total.spilled += dwords;
             total.in_loops += if storing.max(reloading) > 1.0 { dwords } else { 0 };
             total.stores += storing * f64::from(dwords);
@@ -147,18 +146,22 @@ impl Code<'_> {
         let mut registers: Vec<&[Mention]> = mentions.chunk_by(|a, b| a.reg == b.reg).collect();
         registers.sort_by_key(|mentions| mentions[0].position);
         for mentions in registers {
-            self.cut_up(mentions, |stretch| {
-                stretches.extend(is_hot(&stretch.gaps).then_some(stretch))
-            });
+            self.cut_up(mentions, is_hot, &mut stretches);
         }
         stretches.sort_by_key(|stretch| stretch.gaps.start);
         stretches
     }
 
-    /// Cuts the live range of one register at its `mentions`.
-    fn cut_up(&self, mentions: &[Mention], mut found: impl FnMut(Stretch)) {
+    /// Cuts the live range of one register at its `mentions`, and keeps the stretches that are hot.
+    fn cut_up(
+        &self,
+        mentions: &[Mention],
+        is_hot: impl Fn(&Range<u32>) -> bool,
+        found: &mut Vec<Stretch>,
+    ) {
         let reg = mentions[0].reg;
-        let is_constant = self.is_constant(mentions);
+        let defs = mentions.iter().filter(|mention| mention.is_def);
+        let writing = defs.map(|def| self.weight(def.position + 1)).fold(1.0, f64::max);
         let (mut rest, mut writes) = (mentions, 0);
         let mut parts = self.ranges.of(reg).iter().peekable();
         while let Some(first) = parts.next() {
@@ -167,8 +170,17 @@ impl Code<'_> {
                 end = end.max(part.end);
             }
             let mut stretch = |gaps: Range<u32>, writes: u32, ends_at_read: bool| {
-                let writes = if is_constant { CONSTANT } else { writes };
-                found(Stretch { reg, gaps, writes, ends_at_read });
+                if !is_hot(&gaps) {
+                    return;
+                }
+                let (leaving, mut reloading) =
+                    (self.weight(gaps.start.saturating_sub(1)), self.weight(gaps.end - 1));
+                let leaving = if gaps.start == first.start { reloading } else { leaving };
+                if leaving > reloading && self.goes_round(reg, gaps.start.saturating_sub(1)) {
+                    reloading = leaving;
+                }
+                let storing = writing.min(leaving.max(reloading));
+                found.push(Stretch { reg, gaps, writes, ends_at_read, storing, reloading });
             };
             while let Some((mention, later)) =
                 rest.split_first().filter(|(it, _)| it.position < end)
@@ -181,14 +193,10 @@ impl Code<'_> {
         }
     }
 
-    /// Whether the allocator can set the register again, and so never stores it.
-    fn is_constant(&self, mentions: &[Mention]) -> bool {
-        let mut defs = mentions.iter().filter(|mention| mention.is_def);
-        let (Some(def), None) = (defs.next(), defs.next()) else { return false };
-        let inst = self.layout.insts[def.position as usize];
-        self.function.is(inst, InstFlags::PURE) && self.function.operands(inst).len() == 1
+    /// Whether `reg` is needed again on the next trip of the loop around `gap`.
+    fn goes_round(&self, reg: Reg, gap: u32) -> bool {
+        let header = self.flow.loop_header(self.layout.block_at(gap.saturating_sub(1) as usize));
+        let top = header.map(|header| self.layout.span(header).start + 1);
+        top.is_some_and(|top| self.ranges.of(reg).iter().any(|part| part.gaps().contains(&top)))
     }
 }
-
-/// Stands for the writes of a register that needs no store.
-const CONSTANT: u32 = u32::MAX;

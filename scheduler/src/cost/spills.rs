@@ -11,7 +11,7 @@ use crate::allocation::Allocation;
 const RELOADS_PER_WAIT: f64 = 1.5;
 /// The allocator evicts by weight and not by the next reader, and needs whole runs for tuples, so
 /// it moves this many times what a perfect choice would.
-const CLUMSINESS: f64 = 1.5;
+const CLUMSINESS: f64 = 1.25;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Spills {
@@ -49,8 +49,10 @@ impl Spills {
         if over == 0 {
             return spills;
         }
-        // The gaps between tuples count against every point alike.
+        // The gaps between tuples count against every point alike. An allocator that has to spill in
+        // any case splits ranges, and so closes some of them.
         let holes = over as i32 - peak;
+        let holes = if peak > 0 { holes - holes / 3 } else { holes };
         let excess: Vec<i32> = allocation.excess.iter().map(|excess| excess + holes).collect();
         let evicted = code.evictions(false, &excess);
         spills.parked = allocation.parked.min(over);
@@ -84,7 +86,7 @@ fn scalar_evictions(code: &Code<'_>, allocation: &Allocation) -> Evictions {
     // A tuple comes back whole, so there has to be a run for it beside all that is live.
     let classes = code.ranges.all().iter().map(|part| code.function.class(part.reg));
     let widths = classes.filter(|class| class.bank == Bank::Scalar).map(|class| class.dwords());
-    let room = room as i32 - widths.max().unwrap_or(0) as i32 / 2;
+    let room = room as i32 - widths.max().unwrap_or(0) as i32 / 4;
     let live = code.ranges.profile(code.function, code.layout);
     code.evictions(true, &live.map(|live| live[Bank::Scalar as usize] - room).collect::<Vec<_>>())
 }

@@ -6,7 +6,7 @@ use libm::log;
 use tracing::debug;
 
 use super::schedule::Schedule;
-use super::tuning::{SPILL_WORTH, Tuning, WAVE_WORTH};
+use super::tuning::{SCRATCH_WORTH, SPILL_WORTH, Tuning, WAVE_WORTH};
 use super::version::VersionId;
 use crate::cost::Timeline;
 use crate::{Figures, Objective, Scheduler, Strategy};
@@ -67,7 +67,8 @@ impl<'a> Ranking<'a> {
         Score {
             missing_waves: wanted.saturating_sub(figures.waves),
             cost: log(figures.cycles) - WAVE_WORTH * log(waves)
-                + SPILL_WORTH * log(1.0 + spills / 8.0),
+                + SPILL_WORTH * log(1.0 + spills / 8.0)
+                + SCRATCH_WORTH * f64::from(figures.spilled_vgprs.min(1)),
         }
     }
 

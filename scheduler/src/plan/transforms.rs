@@ -105,6 +105,7 @@ pub(super) fn follow_pipelines(plan: &mut Plan<'_>) -> VersionId {
 /// Tries the transforms that lower the pressure of `from`, to end spills or to run `least` waves or
 /// more. Each starts from the last one's result, if that leads.
 pub(super) fn lower_pressure(plan: &mut Plan<'_>, mut from: VersionId, least: u32, tuning: Tuning) {
+    let mut snapshot: Option<Snapshot> = None;
     for transform in with_basis(plan, Basis::LeastPressure) {
         let (search, leader) = (&plan.searches[from], plan.leader().figures);
         let (fewest, spills_scalars) =
@@ -124,15 +125,17 @@ pub(super) fn lower_pressure(plan: &mut Plan<'_>, mut from: VersionId, least: u3
             return;
         }
         let (limit, mut slack) = (search.limit(least), tuning.slack + search.holes);
-        let schedule = plan.searches[from].least_pressure(limit);
-        let mut snapshot = Snapshot::new(plan, from, schedule);
-        snapshot.timeline = snapshot.timeline.with_stalls(stalled);
+        snapshot.take_if(|old| old.version != from);
+        let snapshot = snapshot.get_or_insert_with(|| {
+            let schedule = plan.searches[from].least_pressure(limit);
+            let snapshot = Snapshot::new(plan, from, schedule);
+            Snapshot { timeline: snapshot.timeline.with_stalls(stalled), ..snapshot }
+        });
+        let mut last = None;
         for _ in 0..tuning.rounds.min(2) {
-            let Some((version, Proposal { waves, .. })) =
-                snapshot.propose(plan, transform, &targets, slack)
-            else {
-                break;
-            };
+            let proposed = snapshot.propose(plan, transform, &targets, slack);
+            let is_new = |&(_, proposal): &(_, Proposal)| last.replace(proposal) != Some(proposal);
+            let Some((version, Proposal { waves, .. })) = proposed.filter(is_new) else { break };
             let met = schedule_proposed(plan, version, waves, tuning);
             if plan.leader().version == version {
                 from = version;

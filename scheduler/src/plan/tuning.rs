@@ -10,6 +10,8 @@ pub(super) const WAVE_WORTH: f64 = 0.08;
 /// Spills also cost scratch memory and its bandwidth, which the cycles of one SIMD leave out.
 /// The first eight count as 4% slower, and those that stay in registers as half of that.
 pub(super) const SPILL_WORTH: f64 = 0.06;
+/// Even one spill makes every launch set up scratch memory, which counts as 2% slower.
+pub(super) const SCRATCH_WORTH: f64 = 0.02;
 
 /// One way to go about a plan.
 #[derive(Clone, Copy, Debug)]

@@ -169,6 +169,11 @@ impl Prover<'_> {
         if !old.is_defined() && (!claim.is_strict || !new.is_defined()) {
             return Ok(());
         }
+        if !claim.is_strict
+            && old.writer().is_some_and(|inst| before.function.leaves_undefined(inst))
+        {
+            return Ok(());
+        }
         let is_anchored = new.writer().is_none_or(|inst| placement.is_anchored(inst));
         let new_source = self.new.copied(new).zip(new.writer());
         if (is_anchored || new_source.is_none()) && self.origin(new) == Some(old) {
