@@ -90,9 +90,8 @@ impl Scheduled {
     /// Schedules `text`, and has LLVM's verifier look at the result.
     fn new(text: &str) -> Self {
         let module = Module::parse(text, &TargetOptions::default()).unwrap();
-        let outcome = Scheduler::default().schedule(module.functions()[0].function()).unwrap();
-        let text =
-            ScheduledModule::new(&module, &Scheduler::default(), |_| true).unwrap().to_text();
+        let scheduled = ScheduledModule::new(&module, &Scheduler::default(), |_| true).unwrap();
+        let (outcome, text) = (scheduled.outcomes().next().unwrap().1.clone(), scheduled.to_text());
         let mut file = tempfile::Builder::new().suffix(".mir").tempfile().unwrap();
         file.write_all(text.as_bytes()).unwrap();
         let llc = Command::new("llc-22")

@@ -44,6 +44,8 @@ pub(super) struct Goal {
 struct Group {
     site: Position,
     readers: usize,
+    /// Whether it frees a long stretch of its own, besides the one at the peak.
+    is_far: bool,
     recipe: Recipe,
 }
 
@@ -189,7 +191,7 @@ impl<'a> Planner<'a> {
         }
         self.steps_left = self.steps_left.saturating_sub(1 + holder.readers.len() - kept);
         let is_short = stretch.len() < NEAR as usize && kept == next;
-        let mut groups = self.groups(holder, kept, peak.gap).filter(|_| !is_short)?;
+        let mut groups = self.groups(holder, kept, peak).filter(|_| !is_short)?;
         let mut cook = Cook::new(draft, peak);
         let is_made = groups.iter_mut().try_for_each(|group| {
             group.recipe = cook.recipe(holder.value, group.site, freed - LEAST_GAIN)?;
@@ -215,26 +217,32 @@ impl<'a> Planner<'a> {
             self.refused.insert(id, stretch);
             return None;
         }
-        let rate =
-            ((added - saved).max(0.0) + BASE_CYCLES) / ((freed - cook.price) * relief.sqrt());
+        let stretches = 1 + groups[1..].iter().filter(|group| group.is_far).count();
+        let each = (added - saved).max(0.0) / stretches as f64 + BASE_CYCLES;
+        let rate = each / ((freed - cook.price) * relief.sqrt());
         Some(Offer { kept, groups, cycles: added - saved, rate })
     }
 
-    /// The fewest groups for the readers from `kept` on whose clones are not live at `peak`.
-    fn groups(&self, holder: &Holder, kept: usize, peak: Position) -> Option<SmallVec<[Group; 2]>> {
-        let facts = self.draft.facts;
+    /// The fewest groups for the readers from `kept` on whose clones are live neither at `peak`, nor
+    /// over a long run of other gaps that are too full.
+    fn groups(&self, holder: &Holder, kept: usize, peak: &Peak) -> Option<SmallVec<[Group; 2]>> {
+        let (facts, excess) = (self.draft.facts, self.draft.excess(peak.is_scalar));
         let serves = |site: Position, reader: Reader| {
-            !(site..facts.order.reach(site, reader.at)).contains(&peak)
+            !(site..facts.order.reach(site, reader.at)).contains(&peak.gap)
                 && suits(facts, holder.value, site, reader)
         };
-        let mut groups: SmallVec<[Group; 2]> = SmallVec::new();
+        let (mut groups, mut last) = (SmallVec::<[Group; 2]>::new(), peak.gap);
         for &reader in &holder.readers[kept..] {
             if facts.is(reader.origin.at, InstFlags::BUNDLE)
                 || facts.operand(reader.origin).flags.contains(OperandFlags::TIED)
             {
                 return None;
             }
-            if let Some(group) = groups.last_mut().filter(|group| serves(group.site, reader)) {
+            let is_far =
+                excess.hot(std::mem::replace(&mut last, reader.at)..reader.at) > EVICTION_REACH;
+            if let Some(group) =
+                groups.last_mut().filter(|group| !is_far && serves(group.site, reader))
+            {
                 group.readers += 1;
                 continue;
             }
@@ -248,7 +256,7 @@ impl<'a> Planner<'a> {
             let hoisted = loops.map_while(|(header, _)| above(header)).last();
             let beside = || facts.sites.before(reader.at).filter(|&site| serves(site, reader));
             let site = hoisted.or_else(beside).or_else(|| above(order.block(reader.at)))?;
-            groups.push(Group { site, readers: 1, recipe: Recipe::default() });
+            groups.push(Group { site, readers: 1, is_far, recipe: Recipe::default() });
         }
         Some(groups)
     }
@@ -264,7 +272,7 @@ impl<'a> Planner<'a> {
             "recompute"
         );
         let mut readers = draft.cut(holder, offer.kept).into_iter();
-        for Group { site, readers: count, recipe } in offer.groups {
+        for Group { site, readers: count, recipe, .. } in offer.groups {
             let clone = draft.clone_at(value, site);
             readers.by_ref().take(count).for_each(|reader| draft.serve(clone, reader));
             // Two groups may have one site, and then the first has made the clones.
