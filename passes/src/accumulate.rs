@@ -269,4 +269,6 @@ fn rewrite(function: &Function, primitives: &Primitives, moved: &[Reg], editor: 
         }
         editor.arrange(block, arranged);
     }
+    // An instruction that read and wrote one register held its webs together, and copies do not.
+    crate::webs::mend(editor, &homes.values().flatten().copied().collect::<Vec<_>>());
 }

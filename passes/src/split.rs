@@ -171,7 +171,10 @@ fn set_apart(
     let (mut homes, mut touched) = (FxHashMap::default(), Vec::new());
     for block in editor.blocks().filter(|_| !lone.is_empty()) {
         let mut arranged = Vec::with_capacity(editor.insts(block).len());
+        // Where the tuple last had the same as each single register.
+        let (mut agreed, mut position) = (FxHashMap::<Reg, usize>::default(), 0);
         for inst in editor.insts(block).to_vec() {
+            let mut written: SmallVec<[(Reg, bool); 2]> = SmallVec::new();
             let mut copies_out: SmallVec<[Inst; 2]> = SmallVec::new();
             for index in 0..editor.operands(inst).len() {
                 let old = editor.operands(inst)[index];
@@ -187,13 +190,22 @@ fn set_apart(
                     let part = Operand::new(old.reg, Lanes::dwords(dword, 1));
                     if old.lanes.covered() == 1 {
                         editor.change_operand(inst, index, |operand| narrow(operand, reg, dword));
+                        written.extend(old.is_def().then_some((reg, false)));
                     } else if old.is_def() {
                         copies_out.push(editor.add_inst(Primitive::Copy, &[own, part]));
-                    } else if old.is_read() {
+                        written.push((reg, true));
+                    } else if old.is_read()
+                        && agreed.get(&reg).is_none_or(|&at| position > at + LONG / 2)
+                    {
                         arranged.push(editor.add_inst(Primitive::Copy, &[part, own]));
+                        agreed.insert(reg, position);
                     }
                 }
             }
+            for (reg, in_both) in written {
+                _ = if in_both { agreed.insert(reg, position) } else { agreed.remove(&reg) };
+            }
+            position += usize::from(!editor.is(inst, InstFlags::DEBUG));
             arranged.push(inst);
             arranged.extend(copies_out);
         }

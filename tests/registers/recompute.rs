@@ -112,8 +112,8 @@ fn store_mask(i: u32) -> String {
 
 #[test]
 fn a_mask_is_made_again_only_for_the_same_threads() {
-    let within = load("%v:vgpr_32", 1) + "\n" + &times(28, store_mask);
-    let uniform = times(28, compare) + &uniform_loop(&within);
+    let within = load("%v:vgpr_32", 1) + "\n" + &times(56, store_mask);
+    let uniform = times(56, compare) + &uniform_loop(&within);
     Scheduled::new(&kernel("gfx906", FEW_SCALARS, &uniform)).assert_ends_spills("recompute");
 
     let divergent = format!(
@@ -130,7 +130,7 @@ fn a_mask_is_made_again_only_for_the_same_threads() {
         S_BRANCH %bb.2
         bb.2:
         $exec = S_OR_B64 $exec, %left, implicit-def $scc",
-        times(28, compare)
+        times(56, compare)
     );
     assert_eq!(Scheduled::new(&kernel("gfx906", FEW_SCALARS, &divergent)).count(1, "V_CMP_GT"), 0);
 }
@@ -157,4 +157,18 @@ fn arguments_are_loaded_again_in_pieces() {
         );
         assert!(result.text.contains(&piece), "nothing loads at {offset}:\n{}", result.text);
     }
+}
+
+#[test]
+fn a_register_that_its_reader_writes_again_stays_one_web() {
+    let define = |i| {
+        format!("%a{i}:vgpr_32 = V_XOR_B32_e32 {i}, %0, implicit $exec\n")
+            + &store(&format!("%a{i}"), 1)
+    };
+    let update = |i| {
+        format!("%a{i}:vgpr_32 = V_ADD_U32_e32 %x, %a{i}, implicit $exec\n")
+            + &store(&format!("%a{i}"), 1)
+    };
+    let body = times(32, define) + &uniform_loop(&load("%x:vgpr_32", 1)) + &times(32, update);
+    Scheduled::new(&kernel("gfx906", FEW_VECTORS, &body)).assert_ends_spills("recompute");
 }

@@ -16,10 +16,12 @@ fn three_tuples_that_overlap_in_pairs_share_two_places() {
 #[test]
 fn a_dword_that_outlives_its_tuple_gets_a_register_of_its_own() {
     let fetch = |i| load(&format!("%t{i}:vreg_128"), 4) + "\n" + &store(&format!("%t{i}"), 4);
-    let busy = times(6, |i| load(&format!("%x{i}:vreg_128"), 4))
-        + &times(6, |i| store(&format!("%x{i}"), 4));
+    let busy = |round| {
+        times(6, |i| load(&format!("%x{round}_{i}:vreg_128"), 4))
+            + &times(6, |i| store(&format!("%x{round}_{i}"), 4))
+    };
     let body = times(12, fetch)
-        + &uniform_loop(&busy.repeat(3))
+        + &uniform_loop(&times(3, busy))
         + &times(12, |i| store(&format!("%t{i}.sub1"), 1));
     let result = Scheduled::new(&kernel("gfx906", FEW_VECTORS, &body));
     result.assert_ends_spills("split");

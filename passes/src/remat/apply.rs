@@ -44,6 +44,13 @@ pub(super) fn apply(facts: &Facts<'_>, plan: &RematPlan, editor: &mut Editor<'_>
         let kept = sweep.block(editor, block, all.collect());
         editor.arrange(block, kept);
     }
+
+    // A reader that writes the register again no longer joins its two values into one web.
+    let moved = plan.holders.values().filter(|holder| holder.site.is_some());
+    let moved = moved.flat_map(|holder| &holder.readers).filter(|reader| !reader.is_clone());
+    let parted = moved.map(|reader| (facts.operand(reader.origin).reg, facts.operands(reader.at)));
+    let parted = parted.filter(|&(reg, all)| all.iter().any(|def| def.is_def() && def.reg == reg));
+    crate::webs::mend(editor, &parted.map(|(reg, _)| reg).collect::<Vec<_>>());
 }
 
 /// A clone of `origin` that writes new registers. `names` has those of earlier clones at its site.

@@ -39,6 +39,9 @@ pub fn settle_liveness(function: &mut Function, number: impl Fn(Reg) -> u32) {
 /// Makes the flags of `touched` registers fit their lanes' new live ranges, and gives each of their
 /// unconnected webs a register of its own, as LLVM's verifier demands.
 pub(crate) fn mend(editor: &mut Editor<'_>, touched: &[Reg]) {
+    if touched.is_empty() {
+        return;
+    }
     let mut function = Function::clone(editor);
     let liveness = Liveness::new(&function);
     let mut is_touched = vec![false; function.reg_count()];
