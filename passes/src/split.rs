@@ -10,7 +10,7 @@ use wavesched_ir::{
 };
 use wavesched_pressure::{LiveRanges, Segment};
 
-use crate::{Basis, Change, FunctionView, Proposal, Transform, webs};
+use crate::{Basis, FunctionView, Proposal, Transform, webs};
 
 /// With no more slack than this, the trial allocation has left no gaps worth a copy.
 const LEAST_SLACK: u32 = 6;
@@ -33,6 +33,7 @@ impl Transform for Split {
     fn propose(&self, view: &FunctionView<'_>, editor: &mut Editor<'_>) -> Option<Proposal> {
         let (function, machine) = (view.function, view.function.machine());
         let primitives = machine.primitives.as_ref().filter(|_| view.slack > LEAST_SLACK)?;
+        view.targets.iter().find(|target| view.pays(target, 0.0))?;
         let ranges = LiveRanges::new(function, view.liveness, &Dwords::new(function), view.layout);
         let vectors = |[_, first, second, either]: [i32; 4]| {
             machine.vector_registers((first + either) as u32, second as u32)
@@ -53,7 +54,7 @@ impl Transform for Split {
         let issue = copies * f64::from(primitives.vector_copy.timing.issue);
         let values = lone.len() + carried.len();
         debug!(waves = target.waves, lone = lone.len(), carried = carried.len(), issue, "splits");
-        if values == 0 || (view.gain)(Change { waves: target.waves, issue, stalls: 0.0 }) <= 0.0 {
+        if values == 0 || !view.pays(target, issue) {
             return None;
         }
         carried.iter().for_each(|&(reg, write)| split_at_end(block, reg, write, editor));
@@ -79,19 +80,20 @@ fn copy_costs(view: &FunctionView<'_>, primitives: &Primitives) -> Option<Second
             }
             let is_fixed =
                 function.is(inst, InstFlags::BUNDLE | InstFlags::IMMOVABLE | InstFlags::CROSS_LANE);
-            for operand in function.operands(inst) {
-                costs[operand.reg] += if is_fixed || operand.flags.contains(OperandFlags::IMPLICIT)
-                {
-                    f64::INFINITY
-                } else if operand.lanes.covered() > 1 {
-                    if is_plain(function.class(operand.reg)) {
-                        view.flow.weight(block)
-                    } else {
+            for (operand, around) in view.liveness.operands(function, inst) {
+                let lacks_value = !operand.is_def() && around.read_by(operand) != operand.lanes;
+                costs[operand.reg] +=
+                    if is_fixed || lacks_value || operand.flags.contains(OperandFlags::IMPLICIT) {
                         f64::INFINITY
-                    }
-                } else {
-                    0.0
-                };
+                    } else if operand.lanes.covered() > 1 {
+                        if is_plain(function.class(operand.reg)) {
+                            view.flow.weight(block)
+                        } else {
+                            f64::INFINITY
+                        }
+                    } else {
+                        0.0
+                    };
             }
         }
     }

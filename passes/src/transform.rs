@@ -81,6 +81,18 @@ pub struct FunctionView<'a> {
     pub gain: &'a dyn Fn(Change) -> f64,
 }
 
+/// The share of the time that a transform must promise before the function is ordered again.
+pub(crate) const LEAST_GAIN: f64 = 0.015;
+
+impl FunctionView<'_> {
+    /// Whether reaching `target` is worth `issue` more cycles, and the work of trying. Against
+    /// spills any gain is.
+    pub(crate) fn pays(&self, target: &Target, issue: f64) -> bool {
+        let gain = (self.gain)(Change { waves: target.waves, issue, stalls: 0.0 });
+        gain > if target.spills_otherwise { 0.0 } else { LEAST_GAIN }
+    }
+}
+
 impl std::fmt::Debug for FunctionView<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("FunctionView").field("targets", &self.targets).finish_non_exhaustive()

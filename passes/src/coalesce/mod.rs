@@ -12,12 +12,11 @@ use wavesched_ir::{
     Bank, Editor, Function, Inst, InstFlags, Lanes, Operand, OperandFlags, Primitive, Reg,
 };
 
+use crate::transform::LEAST_GAIN;
 use crate::{Basis, Change, FunctionView, Proposal, Transform};
 use dwords::DwordFacts;
 use groups::Groups;
 
-/// The share of the time that the copies must take before it is worth ordering the function again.
-const LEAST_GAIN: f64 = 0.005;
 /// The dwords of the smallest matrix tile.
 const LEAST_TILE: u32 = 4;
 
@@ -57,7 +56,10 @@ impl Transform for Coalesce {
         };
         let gain =
             |saved: f64| (view.gain)(Change { waves: target.waves, issue: -saved, stalls: 0.0 });
-        let pays = |saved: f64| gain(saved) - gain(0.0) > LEAST_GAIN;
+        let pays = |saved: f64| {
+            gain(saved) - gain(0.0)
+                > if target.spills_otherwise { LEAST_GAIN / 3.0 } else { LEAST_GAIN }
+        };
         let mut moves = moves(view);
         if !pays(moves.iter().map(|copy| copy.cycles).sum()) {
             return None;

@@ -104,6 +104,13 @@ fn rename_readers(facts: &Facts<'_>, holder: &Holder, clones: &Clones, editor: &
             operand.reg = reg;
             operand.flags -= OperandFlags::KILLED;
         });
+        // An indexed read names the start of its tuple as `undef`.
+        editor.change_operands(inst, |start| {
+            let is_free = !start.flags.intersects(OperandFlags::DEF | OperandFlags::TIED);
+            if start.reg == value.reg && is_free && start.flags.contains(OperandFlags::UNDEF) {
+                start.reg = reg;
+            }
+        });
     }
 }
 

@@ -8,7 +8,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tracing::debug;
-use wavesched_ir::{InstFlags, OperandFlags, Reg};
+use wavesched_ir::{InstFlags, Operand, OperandFlags, Reg};
 
 use super::draft::{Draft, Holder, HolderId, Reader};
 use super::excess::WINDOW;
@@ -233,7 +233,15 @@ impl<'a> Planner<'a> {
         };
         let (mut groups, mut last) = (SmallVec::<[Group; 2]>::new(), peak.gap);
         for &reader in &holder.readers[kept..] {
-            if facts.is(reader.origin.at, InstFlags::BUNDLE)
+            // An `undef` operand follows the one read of its register.
+            let reg = facts.values[holder.value].reg;
+            let others = facts.operands(reader.origin.at).iter().filter(|other| other.reg == reg);
+            let is_undef = |other: &Operand| !other.is_def() && !other.is_read();
+            let is_bound = others.clone().any(is_undef)
+                && (others.clone().filter(|other| other.is_read()).count() > 1
+                    || others.clone().any(Operand::is_def));
+            if is_bound
+                || facts.is(reader.origin.at, InstFlags::BUNDLE)
                 || facts.operand(reader.origin).flags.contains(OperandFlags::TIED)
             {
                 return None;

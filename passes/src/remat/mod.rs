@@ -133,7 +133,7 @@ impl<'a> Rematerializer<'a> {
         let is_within =
             |plan: &RematPlan, most: u32| plan.excess.is_some_and(|over| over <= most as i32);
         let mut best = None;
-        for target in view.targets {
+        for target in view.targets.iter().skip_while(|target| !view.pays(target, 0.0)) {
             let gain = |plan: &RematPlan| {
                 (view.gain)(Change { waves: target.waves, issue: plan.cycles, stalls: 0.0 })
             };
@@ -151,7 +151,8 @@ impl<'a> Rematerializer<'a> {
             };
             let (reaches, gain) = (is_within(&plan, slack), gain(&plan));
             let to_beat = best.as_ref().map_or(0.0, |&(_, _, gain)| gain);
-            if plan.values > 0 && (reaches || target.spills_otherwise) && gain > to_beat {
+            let is_useful = plan.values > 0 && (reaches || target.spills_otherwise);
+            if is_useful && gain > to_beat && view.pays(target, plan.cycles) {
                 best = Some((plan, target.waves, gain));
             }
             if !reaches {
@@ -210,7 +211,7 @@ impl Transform for Recompute {
     }
 
     fn propose(&self, view: &FunctionView<'_>, editor: &mut Editor<'_>) -> Option<Proposal> {
-        if !view.flow.is_reducible() {
+        if !view.flow.is_reducible() || !view.targets.iter().any(|target| view.pays(target, 0.0)) {
             return None;
         }
         let mut survey = Survey::new(view.function, view.liveness, view.flow, view.layout);

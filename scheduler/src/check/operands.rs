@@ -62,7 +62,11 @@ fn fits(
         (was, is) if was == is => true,
         (Bank::Scalar, _) | (_, Bank::Scalar) => false,
         (Bank::Either, _) => true,
-        _ => old.flags.contains(OperandFlags::EITHER_BANK) || before.is(origin, InstFlags::COPY),
+        _ => {
+            old.flags.contains(OperandFlags::EITHER_BANK)
+                || before.is(origin, InstFlags::COPY)
+                || before.leaves_undefined(origin)
+        }
     };
     old.flags - free == new.flags - free && class.lanes.contains(new.lanes) && has_size && has_bank
 }
