@@ -110,7 +110,6 @@ fn a_load_stays_in_its_trip_unless_that_is_safe_to_change() {
     }
     let body = [LOAD, FOLD, &work, ADVANCE, REPEAT];
     assert_eq!(loads(&blocks_with(Options::default(), &body, FOLD)), [0, 1, 0]);
-    let mut reorder_only = Options::default();
-    reorder_only.rematerialize = false;
+    let reorder_only = Options { rematerialize: false, ..Options::default() };
     assert_eq!(loads(&blocks_with(reorder_only, &body, "")), [0, 1, 0]);
 }
