@@ -53,6 +53,7 @@ fn attributes_set_the_budget() {
     let banks = |machine: Machine| (machine.vector.allocatable, machine.accumulators);
     assert_eq!(banks(machine("gfx942", &[])), (64, 64));
     assert_eq!(banks(machine("gfx942", &[("agpr-alloc", "0")])), (128, 0));
+    assert_eq!(banks(machine("gfx942", &[("no-agpr", "")])), (128, 0));
     assert_eq!(banks(machine("gfx942", &[small, ("agpr-alloc", "0")])), (256, 256));
     assert_eq!(banks(machine("gfx908", &[])), (64, 64));
 }

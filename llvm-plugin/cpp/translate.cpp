@@ -60,6 +60,14 @@ void Translation::addSettings() {
     if (Attr.isStringAttribute())
       Attributes.push_back({text(Attr.getKindAsString()), text(Attr.getValueAsString())});
 
+#if LLVM_VERSION_MAJOR < 21
+  // These versions have decided already that a function which names no accumulator gets none.
+  for (const TargetRegisterClass *Class : TRI.regclasses())
+    if (StringRef(TRI.getRegClassName(Class)) == "AGPR_32" &&
+        MF.getRegInfo().isReserved(Class->getRegister(0)))
+      Attributes.push_back({text("amdgpu-no-agpr"), text("")});
+#endif
+
   // The target's record of LDS, occupancy and reserved registers is public only as YAML.
   std::unique_ptr<yaml::MachineFunctionInfo> Info(MF.getTarget().convertFuncInfoToYAML(MF));
   raw_string_ostream Stream(FunctionInfo);

@@ -47,7 +47,6 @@ ValueKind ValueTable::describe(const Value &V, const DataLayout &Layout, bridge:
   const bool IsPointer = V.getType()->isPointerTy();
   if (const auto *Arg = dyn_cast<Argument>(&V); Arg && IsPointer) {
     Facts.noalias = Arg->hasNoAliasAttr();
-    Facts.readonly = Arg->hasAttribute(Attribute::ReadOnly);
     Facts.captured = !Arg->hasNoCaptureAttr();
     return ValueKind::Argument;
   }

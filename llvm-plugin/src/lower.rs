@@ -86,7 +86,7 @@ fn definition(input: &Input, number: u32) -> Definition {
     let bitwise = |operation| Definition::Bitwise(operation, inputs[0].value, inputs[1].value);
     match value.kind {
         ValueKind::Opaque => Definition::Opaque,
-        ValueKind::Argument => Definition::Argument { noalias, readonly, captured },
+        ValueKind::Argument => Definition::Argument { noalias, captured },
         ValueKind::Global => Definition::Global { defined, constant: readonly },
         ValueKind::Alloca => Definition::Alloca,
         ValueKind::Loaded => Definition::Loaded,

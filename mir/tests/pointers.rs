@@ -135,12 +135,17 @@ fn distinct_objects_never_overlap() {
 #[test]
 fn a_load_sees_other_threads_only_where_a_write_can_precede_a_barrier() {
     let atomic = "GLOBAL_ATOMIC_ADD undef %0:vreg_64, undef %1, 0, 0 :: (load store monotonic (s32), addrspace 1)";
+    let poll = "%9:vgpr_32 = BUFFER_LOAD_DWORD_OFFSET undef %8:sgpr_128, 0, 0, 1, 0 :: (load (s32), addrspace 8)";
     let writers = |code: &str| {
-        let function = kernel("", &code.replace("atomic", atomic));
+        let function = kernel("", &code.replace("atomic", atomic).replace("poll", poll));
         function.access(Inst::new(0)).unwrap().writers
     };
     for (code, expected) in [
-        ("load %ir.weights; store %ir.a; S_BARRIER", Writers::Nobody),
+        ("load %ir.weights; store %ir.a; S_BARRIER", Writers::ThisThread),
+        ("load %ir.weights; atomic; S_BARRIER", Writers::Any),
+        ("load %ir.weights; ATOMIC_FENCE 4, 1", Writers::Any),
+        ("load %ir.weights; ATOMIC_FENCE 5, 2; S_BARRIER; ATOMIC_FENCE 4, 2", Writers::ThisThread),
+        ("load %ir.weights; poll; S_BARRIER", Writers::Any),
         ("load @table; store %ir.a; S_BARRIER", Writers::Nobody),
         ("load %ir.b; store %ir.a; S_BARRIER", Writers::Any),
         ("load %ir.b; store %ir.own; S_BARRIER", Writers::ThisThread),
@@ -162,6 +167,8 @@ fn a_fence_orders_the_memory_that_it_names_and_so_does_its_barrier() {
         [1, 2].map(|at| function.fence(Inst::new(at)).is_none_or(|fence| !fence.lets_sink(load)))
     };
     assert_eq!(holds_global("ATOMIC_FENCE 5, 2, mmra !0"), [false; 2]);
+    let both = kernel("", "load %ir.a; ATOMIC_FENCE 5, 2; ATOMIC_FENCE 5, 2, mmra !0; S_BARRIER");
+    assert!(!both.fence(Inst::new(3)).unwrap().lets_sink(both.access(Inst::new(0)).unwrap()));
     for other in ["", ", mmra !1", ", mmra !2", ", mmra !3"] {
         assert_eq!(holds_global(&format!("ATOMIC_FENCE 5, 2{other}")), [true; 2], "{other}");
     }

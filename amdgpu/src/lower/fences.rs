@@ -8,22 +8,31 @@ use wavesched_ir::{
 
 use super::Arg;
 use super::memory::{Memories, domains_reaching, memories_of};
-use crate::isa::facts::{OpcodeFacts, Role, Traits};
+use crate::isa::facts::{Engine, OpcodeFacts, Role, Traits};
 
 /// Follows the instructions of a function in layout order.
 #[derive(Debug, Default)]
 pub(super) struct Fences {
-    /// What the last fence orders, until memory is accessed or the block ends.
-    last: Option<Memories>,
+    /// The fences and barriers since the last access of the block.
+    run: Run,
     /// For each instruction that may write global memory or read it atomically, where.
     effects: Vec<(Inst, Allocations)>,
     /// The instructions through which other threads may learn of those.
     signals: Vec<Inst>,
 }
 
+#[derive(Debug, Default)]
+struct Run {
+    /// What its fences order.
+    ordered: Option<Memories>,
+    has_barrier: bool,
+    /// How many of the last effects are its fences.
+    effects: usize,
+}
+
 impl Fences {
     pub fn start_block(&mut self) {
-        self.last = None;
+        self.run = Run::default();
     }
 
     /// Takes note of an instruction that accesses memory or is a barrier, and will be part of `inst`.
@@ -37,21 +46,33 @@ impl Fences {
                 if !ordered.contains(Memories::LOCAL) {
                     desc.timing.drains -= Queues::LOCAL;
                 }
+                self.run.ordered = Some(ordered | self.run.ordered.unwrap_or(ordered));
+                // Without a barrier, it can only be there to acquire what another work-group wrote.
+                if ordered.contains(Memories::GLOBAL) && !self.run.has_barrier {
+                    self.effects.push((inst, Allocations::ANY));
+                    self.run.effects += 1;
+                }
                 Some(ordered)
             }
             // A barrier orders no memory itself, but authors who write no fence count on it.
             Role::Barrier | Role::Rendezvous => {
-                Some(self.last.map_or(Memories::all(), |last| last | Memories::LOCAL))
+                self.run.has_barrier = true;
+                self.effects.truncate(self.effects.len() - std::mem::take(&mut self.run.effects));
+                Some(self.run.ordered.map_or(Memories::all(), |ordered| ordered | Memories::LOCAL))
             }
-            _ => None,
+            _ => {
+                self.run = Run::default();
+                None
+            }
         };
-        self.last = ordered;
         desc.fence = ordered.map(|ordered| Fence { domains: domains_reaching(ordered) });
 
         let accesses = facts.traits.intersects(Traits::LOADS | Traits::STORES);
         if let Some(access) = desc.access {
             if access.stores && domains_reaching(Memories::GLOBAL) >> access.domain & 1 != 0 {
                 self.effects.push((inst, access.allocations));
+            } else if is_coherent(facts, args) {
+                self.effects.push((inst, Allocations::ANY));
             }
         } else if desc.flags.contains(InstFlags::BARRIER) {
             let is_opaque = matches!(facts.role, Role::InlineAsm | Role::Unknown | Role::Unlowered)
@@ -118,6 +139,16 @@ impl Fences {
         }
         Allocations(shared)
     }
+}
+
+/// Whether a buffer load goes past the nearest cache. That is how one polls a flag, and nothing else
+/// tells an atomic buffer load from a plain one.
+fn is_coherent(facts: &OpcodeFacts, args: &[Arg]) -> bool {
+    const BEYOND_THE_CACHE: i64 = 1 | 1 << 3 | 1 << 4;
+    let policy =
+        facts.addressing.and_then(|addressing| args.get(usize::from(addressing.offset) + 1));
+    facts.engine == Engine::Buffer
+        && matches!(policy, Some(Arg::Immediate(bits)) if bits & BEYOND_THE_CACHE != 0)
 }
 
 /// The memories to which a fence's annotations confine it, if it has any.

@@ -32,8 +32,6 @@ pub enum Definition {
     Argument {
         /// It has the attribute `noalias`.
         noalias: bool,
-        /// It has the attribute `readonly`.
-        readonly: bool,
         /// It lacks `nocapture` and `captures(none)`.
         captured: bool,
     },
@@ -266,8 +264,8 @@ impl Pointers {
                     pointers.into_iter().for_each(|pointer| reach(pointer, depth + 1));
                     (0, true)
                 }
-                Definition::Argument { noalias: true, readonly, captured } => {
-                    (self.bit(value, if captured { ESCAPING } else { CONFINED }), readonly)
+                Definition::Argument { noalias: true, captured } => {
+                    (self.bit(value, if captured { ESCAPING } else { CONFINED }), false)
                 }
                 Definition::Argument { .. } => (ANONYMOUS | DECLARED | GLOBALS, false),
                 Definition::Global { defined: true, constant } => {

@@ -101,6 +101,7 @@ impl Kernel {
             "amdgpu-num-vgpr" => self.num_vgpr = Some(one()?),
             "amdgpu-num-sgpr" => self.num_sgpr = Some(one()?),
             "amdgpu-agpr-alloc" => self.agpr_alloc = Some(range()?),
+            "amdgpu-no-agpr" => self.agpr_alloc = self.agpr_alloc.or(Some((0, None))),
             "amdgpu-dynamic-vgpr-block-size" => self.dynamic_vgpr_block = Some(one()?),
             "amdgpu-lds-size" => self.declared_lds = range()?.0,
             "amdgpu-max-memory-clause" => self.max_memory_clause = Some(one()?),

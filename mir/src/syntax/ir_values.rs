@@ -288,7 +288,6 @@ fn parameter(text: &str) -> Definition {
     let has = |attribute| unquoted.split(' ').any(|word| word == attribute);
     Definition::Argument {
         noalias: has("noalias"),
-        readonly: has("readonly"),
         captured: !has("nocapture") && !has("captures(none)"),
     }
 }
