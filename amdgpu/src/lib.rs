@@ -36,7 +36,3 @@ pub use lower::{
 pub use offsets::{needs_unsigned_offsets, unsigned_offset};
 pub use target::{AttributeError, Convention, Gpu, Kernel, TargetError};
 pub use waits::barriers_needing_waits;
-
-/// The opcode and the operand of an instruction that emits no code, and that no scheduler of LLVM
-/// moves anything across.
-pub const PIN: (&str, i64) = ("SCHED_BARRIER", 0);

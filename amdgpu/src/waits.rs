@@ -4,7 +4,7 @@
 //! block, which is before it has followed any loop back to its header. Which accesses have finished
 //! by then depends on the order, so a schedule has to state the wait.
 
-use wavesched_ir::{Block, ControlFlow, Function, Inst, InstFlags, Queues};
+use wavesched_ir::{Block, ControlFlow, Function, Inst, InstFlags, Pin, Queues};
 
 use crate::isa::facts::{Engine, Role};
 use crate::target::Family;
@@ -40,6 +40,17 @@ impl Gpu {
             Family::Gfx11 => ("S_WAITCNT", 0xFC07),
             Family::Gfx12 | Family::Gfx125 => ("S_WAIT_DSCNT", 0),
             _ => ("S_WAITCNT", 0xC07F),
+        }
+    }
+
+    /// The opcode and the operand of the instruction that holds LLVM to `pin`.
+    pub fn pin(&self, pin: Pin) -> (&'static str, i64) {
+        match (pin, self.family) {
+            (Pin::Order, _) => ("SCHED_BARRIER", 0),
+            (Pin::Loads, Family::Gfx101 | Family::Gfx103) => ("S_WAITCNT", 0x3F70),
+            (Pin::Loads, Family::Gfx11) => ("S_WAITCNT", 0x03F7),
+            (Pin::Loads, Family::Gfx12 | Family::Gfx125) => ("S_WAIT_LOADCNT", 0),
+            (Pin::Loads, _) => ("S_WAITCNT", 0x0F70),
         }
     }
 }

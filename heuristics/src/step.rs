@@ -310,7 +310,10 @@ impl Clock {
                 self.book(dag, earlier.node);
             }
         }
-        self.scoreboard.await_upward(awaits);
+        // A guard's own wait for an earlier load is made once, above the first such guard.
+        if !dag.timing(node).unordered || !dag.timing(node).drains.is_empty() {
+            self.scoreboard.await_upward(awaits);
+        }
     }
 
     #[inline]

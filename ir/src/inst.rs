@@ -123,6 +123,20 @@ pub enum Hint {
     Interleave(Kinds),
 }
 
+/// What a schedule asks of the passes after it, at one point.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum Pin {
+    /// A scheduler after allocation moves nothing across it.
+    Order,
+    /// All loads from vector memory have arrived here.
+    Loads,
+}
+
+impl Pin {
+    /// Every kind.
+    pub const ALL: [Self; 2] = [Self::Order, Self::Loads];
+}
+
 /// An instruction without its operands, as a front end describes it.
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
 pub struct InstDesc {

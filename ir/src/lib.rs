@@ -33,7 +33,7 @@ pub use form::Form;
 pub use function::Function;
 pub use guards::{Guard, Guards};
 pub use ids::{Block, Inst, Node, Reg, Value};
-pub use inst::{Hint, InstDesc, InstFlags, Kinds};
+pub use inst::{Hint, InstDesc, InstFlags, Kinds, Pin};
 pub use lanes::Lanes;
 pub use layout::{Dwords, Layout};
 pub use liveness::{Around, LiveSet, Liveness};

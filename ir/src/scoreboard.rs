@@ -143,14 +143,13 @@ impl Scoreboard {
         (start, done)
     }
 
-    /// Passes a point where branches meet that parted at `fork`. What was issued or waited for
-    /// since then may have been jumped over.
+    /// Passes a point where branches meet that parted at `fork`. What was issued since then may
+    /// have been jumped over.
     pub fn merge(&mut self, fork: &Self) {
         for (queue, earlier) in self.queues.iter_mut().zip(fork.queues) {
             if queue.last != earlier.last {
                 queue.conditional = queue.last;
             }
-            queue.awaited = earlier.awaited;
         }
     }
 

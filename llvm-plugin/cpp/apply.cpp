@@ -305,7 +305,7 @@ void apply(const bridge::Edit &Edit, Numbering &Numbers, MachineFunction &MF, Li
 
 void apply(const bridge::Repairs &Repairs, const Numbering &Numbers, MachineFunction &MF,
            LiveIntervals &LIS) {
-  for (const bridge::Inserts &Inserts : {Repairs.pins, Repairs.waits}) {
+  for (const bridge::Inserts &Inserts : items(Repairs.inserts)) {
     if (Inserts.above.size == 0)
       continue;
     const MCInstrDesc &Desc = opcodeNamed(*MF.getSubtarget().getInstrInfo(), name(Inserts.opcode));

@@ -153,7 +153,7 @@ struct Value {
   uint32_t inputs_end;
   ValueKind kind;
   bool noalias;
-  /// A `readonly` argument or a `constant` global.
+  /// A `constant` global.
   bool readonly;
   bool captured;
   bool defined;
@@ -297,8 +297,7 @@ struct Inserts {
 
 /// What keeps LLVM's later passes from going wrong, or from undoing the order.
 struct Repairs {
-  Inserts pins;
-  Inserts waits;
+  Slice<Inserts> inserts;
   /// Whether to make the offsets of LDS instructions unsigned too.
   bool unsigned_offsets;
 };

@@ -145,7 +145,7 @@ pub struct Value {
     pub inputs_end: u32,
     pub kind: ValueKind,
     pub noalias: bool,
-    /// A `readonly` argument or a `constant` global.
+    /// A `constant` global.
     pub readonly: bool,
     pub captured: bool,
     pub defined: bool,
@@ -326,8 +326,7 @@ impl<'a> Inserts<'a> {
 /// What keeps LLVM's later passes from going wrong, or from undoing the order.
 #[repr(C)]
 pub struct Repairs<'a> {
-    pub pins: Inserts<'a>,
-    pub waits: Inserts<'a>,
+    pub inserts: Slice<'a, Inserts<'a>>,
     /// Whether to make the offsets of LDS instructions unsigned too.
     pub unsigned_offsets: bool,
 }

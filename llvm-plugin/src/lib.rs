@@ -10,7 +10,8 @@ mod settings;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use wavesched::amdgpu::{Gpu, Kernel, PIN, barriers_needing_waits, needs_unsigned_offsets};
+use wavesched::amdgpu::{Kernel, barriers_needing_waits, needs_unsigned_offsets};
+use wavesched::ir::Pin;
 use wavesched::scheduler::{Outcome, Scheduler};
 
 use bridge::{Host, Input, Inserts, Repairs, Severity};
@@ -50,14 +51,12 @@ pub unsafe extern "C" fn wavesched_schedule(input: &Input, host: &Host) -> bool 
     let result = catch_unwind(AssertUnwindSafe(|| schedule(input)))
         .unwrap_or_else(|_| Err(Refusal::unable("a bug stopped the scheduler")));
     match result {
-        Ok(Scheduled { changes, gpu, pins, waiting, unsigned_offsets, report }) => {
+        Ok(Scheduled { changes, inserts, unsigned_offsets, report }) => {
             // SAFETY: as for `tell`.
             unsafe { (host.apply)(host.context, &changes.as_edit()) };
-            let repairs = Repairs {
-                pins: Inserts::new(PIN, &pins),
-                waits: Inserts::new(gpu.local_wait(), &waiting),
-                unsigned_offsets,
-            };
+            let inserts: Vec<_> =
+                inserts.iter().map(|(inst, above)| Inserts::new(*inst, above)).collect();
+            let repairs = Repairs { inserts: inserts[..].into(), unsigned_offsets };
             // SAFETY: as for `tell`.
             unsafe { (host.repair)(host.context, &repairs) };
             report.inspect(|report| tell(Severity::Report, report));
@@ -72,10 +71,8 @@ pub unsafe extern "C" fn wavesched_schedule(input: &Input, host: &Host) -> bool 
 
 struct Scheduled {
     changes: Changes,
-    gpu: Gpu,
-    /// The barriers that need a wait for LDS.
-    waiting: Vec<u32>,
-    pins: Vec<u32>,
+    /// Opcodes with their operands, and the instructions to put each above.
+    inserts: Vec<((&'static str, i64), Vec<u32>)>,
     unsigned_offsets: bool,
     report: Option<String>,
 }
@@ -86,13 +83,18 @@ fn schedule(input: &Input) -> Result<Scheduled, Refusal> {
     let outcome = Scheduler::new(settings.options).run(&function).map_err(Refusal::unable)?;
     let waiting = barriers_needing_waits(&outcome.function);
     let changes = Changes::new(&function, &outcome);
+    let pinned = |kind: Pin| {
+        let pins = outcome.pins.iter().filter(|&&(_, pin)| pin == kind);
+        (settings.gpu.pin(kind), pins.map(|&(inst, _)| changes.number(inst)).collect())
+    };
+    let waits =
+        (settings.gpu.local_wait(), waiting.iter().map(|&inst| changes.number(inst)).collect());
+    let inserts = Pin::ALL.map(pinned).into_iter().chain([waits]).collect();
     Ok(Scheduled {
-        waiting: waiting.iter().map(|&barrier| changes.number(barrier)).collect(),
-        pins: outcome.pins.iter().map(|&inst| changes.number(inst)).collect(),
+        inserts,
         changes,
         report: settings.report.then(|| report(&outcome, &settings.kernel)),
         unsigned_offsets: needs_unsigned_offsets(&function),
-        gpu: settings.gpu,
     })
 }
 

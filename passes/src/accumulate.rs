@@ -51,7 +51,8 @@ impl Transform for Accumulate {
         let (function, machine) = (view.function, view.function.machine());
         let primitives = machine.primitives.as_ref().filter(|_| machine.accumulators > 0)?;
         let target = view.targets.first().filter(|target| target.spills_otherwise)?;
-        let ranges = LiveRanges::new(function, view.liveness, &Dwords::new(function), view.layout);
+        let ranges =
+            LiveRanges::new(function, (view.liveness)(), &Dwords::new(function), view.layout);
         let mut banks = Banks::new(view, &ranges);
         if banks.worst().1 <= 0 {
             return None;

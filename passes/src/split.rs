@@ -34,7 +34,8 @@ impl Transform for Split {
         let (function, machine) = (view.function, view.function.machine());
         let primitives = machine.primitives.as_ref().filter(|_| view.slack > LEAST_SLACK)?;
         view.targets.iter().find(|target| view.pays(target, 0.0))?;
-        let ranges = LiveRanges::new(function, view.liveness, &Dwords::new(function), view.layout);
+        let ranges =
+            LiveRanges::new(function, (view.liveness)(), &Dwords::new(function), view.layout);
         let vectors = |[_, first, second, either]: [i32; 4]| {
             machine.vector_registers((first + either) as u32, second as u32)
         };
@@ -80,7 +81,7 @@ fn copy_costs(view: &FunctionView<'_>, primitives: &Primitives) -> Option<Second
             }
             let is_fixed =
                 function.is(inst, InstFlags::BUNDLE | InstFlags::IMMOVABLE | InstFlags::CROSS_LANE);
-            for (operand, around) in view.liveness.operands(function, inst) {
+            for (operand, around) in (view.liveness)().operands(function, inst) {
                 let lacks_value = !operand.is_def() && around.read_by(operand) != operand.lanes;
                 costs[operand.reg] +=
                     if is_fixed || lacks_value || operand.flags.contains(OperandFlags::IMPLICIT) {
@@ -133,7 +134,9 @@ fn carried_tuples(view: &FunctionView<'_>, ranges: &LiveRanges, block: Block) ->
     let (mut carried, mut room) = (Vec::new(), view.slack);
     for position in span.clone().rev() {
         let inst = view.layout.insts[position];
-        let Some((def, around)) = view.liveness.operands(function, inst).next() else { continue };
+        let Some((def, around)) = (view.liveness)().operands(function, inst).next() else {
+            continue;
+        };
         let class = function.class(def.reg);
         let lasts =
             |part: &Segment| part.start as usize <= position + 1 && part.end as usize > span.end;
@@ -141,7 +144,7 @@ fn carried_tuples(view: &FunctionView<'_>, ranges: &LiveRanges, block: Block) ->
             && def.lanes == class.lanes
             && around.before.is_empty()
             && (2..=room).contains(&class.dwords())
-            && view.liveness.live_in(header).get(def.reg) == class.lanes
+            && (view.liveness)().live_in(header).get(def.reg) == class.lanes
             && ranges.of(def.reg).iter().any(lasts)
         {
             room -= class.dwords();

@@ -63,8 +63,8 @@ pub struct Change {
 pub struct FunctionView<'a> {
     /// The function, in the order of the transform's [`Basis`].
     pub function: &'a Function,
-    /// Its liveness.
-    pub liveness: &'a Liveness,
+    /// Gives its liveness, which is worked out when first asked for.
+    pub liveness: &'a dyn Fn() -> &'a Liveness,
     /// Its dominators and loops.
     pub flow: &'a ControlFlow,
     /// Its instructions end to end.

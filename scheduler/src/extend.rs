@@ -1,7 +1,7 @@
 //! Where callers plug in their own strategies and objectives.
 
 use wavesched_heuristics::{Budget, Direction, Problem, Step};
-use wavesched_ir::{Dag, Function, Inst, Liveness, Node, Reg, Region};
+use wavesched_ir::{Dag, Function, Inst, Liveness, Node, Pin, Reg, Region};
 use wavesched_pressure::{Pressure, RegionPressure};
 
 use crate::Figures;
@@ -65,8 +65,8 @@ pub struct Finalist<'a> {
     pub function: &'a Function,
     /// The allocation hints that go with it, as in [`Outcome::preferred`](crate::Outcome).
     pub preferred: &'a [(Reg, u16)],
-    /// The places that later schedulers should keep, as in [`Outcome::pins`](crate::Outcome).
-    pub pins: &'a [Inst],
+    /// What later passes should keep to, as in [`Outcome::pins`](crate::Outcome).
+    pub pins: &'a [(Inst, Pin)],
     /// What the scheduler expects of it.
     pub forecast: Figures,
     /// The most waves that count as running when its cycles are modelled.

@@ -22,5 +22,5 @@ pub use cost::Figures;
 pub use extend::{Allocator, CustomObjective, CustomStrategy, Finalist, RegionView};
 pub use options::{Effort, Objective, Options, Strategy};
 pub use order::ListScheduler;
-pub use outcome::{Obstacle, Outcome, Reason, RegionOutcome};
+pub use outcome::{Obstacle, Outcome, Reason, RegionOutcome, Score};
 pub use scheduler::{Error, Scheduler};

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use wavesched_ir::{Edit, Function, Inst, Limiter, Reg};
+use wavesched_ir::{Edit, Function, Inst, Limiter, Pin, Reg};
 
 use crate::Figures;
 
@@ -22,6 +22,8 @@ pub struct Outcome {
     pub before: Figures,
     /// The same for the result.
     pub after: Figures,
+    /// What the objective makes of them. Of two results for one function, the lower is better.
+    pub score: Score,
     /// Why it won.
     pub reason: Reason,
     /// What became of each region of the result, in layout order.
@@ -32,11 +34,19 @@ pub struct Outcome {
     /// that it should get. There are none unless a few more registers would cost a wave or a spill,
     /// or other banks let more instructions issue in pairs.
     pub preferred: Vec<(Reg, u16)>,
-    /// The instructions just above which a scheduler after allocation should move nothing across,
-    /// by rising id. LLVM's takes loads for quicker than they are, and would bring them back to their readers.
-    pub pins: Vec<Inst>,
+    /// What later passes should keep to, each just above an instruction, by rising id. Leaving them
+    /// out costs only speed.
+    pub pins: Vec<(Inst, Pin)>,
     /// What stands in the way, if a wave count was asked for and missed.
     pub obstacle: Option<Obstacle>,
+}
+
+/// How good a schedule is by the objective. Lower is better.
+#[derive(Clone, Copy, PartialEq, PartialOrd, Debug)]
+pub struct Score {
+    pub(crate) missing_waves: u32,
+    /// About the logarithm of the time.
+    pub(crate) cost: f64,
 }
 
 /// What became of one region.

@@ -6,7 +6,7 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 use wavesched_amdgpu::Opcode;
 use wavesched_ir::ssa::{Cells, Ssa};
 use wavesched_ir::{
-    Bank, Block, ControlFlow, Form, Function, Inst, InstFlags, Lanes, Operand, OperandFlags,
+    Bank, Block, ControlFlow, Form, Function, Inst, InstFlags, Lanes, Operand, OperandFlags, Pin,
 };
 use wavesched_mir::MirFunction;
 
@@ -42,20 +42,24 @@ impl<'a> Side<'a> {
     }
 
     /// Leaves out what the writer adds to hold LLVM to a schedule, none of which can be wrong: waits
-    /// for LDS before barriers, and scheduling barriers in blocks that had none.
+    /// for LDS before barriers, and pins in blocks that had none.
     pub fn skip_additions(&mut self, old: &Side<'_>) {
-        let had_pins: FxHashSet<Block> = old.pins().map(|pin| old.block(pin)).collect();
-        let added: FxHashSet<Inst> =
-            self.pins().filter(|&pin| !had_pins.contains(&self.block(pin))).collect();
-        self.code.retain(|inst| !added.contains(inst));
+        for pin in Pin::ALL {
+            let had_pins: FxHashSet<Block> = old.pins(pin).map(|pin| old.block(pin)).collect();
+            let added: FxHashSet<Inst> =
+                self.pins(pin).filter(|&pin| !had_pins.contains(&self.block(pin))).collect();
+            self.code.retain(|inst| !added.contains(inst));
+        }
         let runs = self.waits_before_barriers().into_iter().zip(old.waits_before_barriers());
         let added: FxHashSet<Inst> =
             runs.flat_map(|(is, was)| is.into_iter().skip(was.len())).collect();
         self.code.retain(|inst| !added.contains(inst));
     }
 
-    fn pins(&self) -> impl Iterator<Item = Inst> {
-        self.code.iter().copied().filter(|&inst| self.text(inst) == "SCHED_BARRIER 0 ")
+    fn pins(&self, pin: Pin) -> impl Iterator<Item = Inst> {
+        let (opcode, operand) = self.parsed.gpu().pin(pin);
+        let text = format!("{opcode} {operand} ");
+        self.code.iter().copied().filter(move |&inst| self.text(inst) == text)
     }
 
     /// For each other barrier, the waits for LDS since the one before.

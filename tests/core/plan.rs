@@ -1,9 +1,10 @@
 //! The choices of the function-wide plan, on a machine small enough to work out by hand.
 
 use wavesched::ir::{
-    Bank, Block, Function, FunctionBuilder, InstFlags, Lanes, Machine, OperandFlags, Reg, RegClass,
-    RegisterFile, Timing, Unit,
+    Bank, Block, Editor, Function, FunctionBuilder, InstFlags, Lanes, Machine, OperandFlags, Reg,
+    RegClass, RegisterFile, Timing, Unit,
 };
+use wavesched::passes::{FunctionView, Proposal, Transform};
 use wavesched::scheduler::{Allocator, Error, Finalist};
 use wavesched::{Effort, Figures, Objective, Options, Outcome, Reason, Scheduler, Strategy};
 
@@ -248,4 +249,85 @@ fn the_most_effort_proves_the_least_pressure_of_a_small_worst_region() {
         run(&sum_of_loads(5, 0), Options { effort, ..Options::default() }).regions[0].proved_least
     };
     assert_eq!([proved(Effort::Default), proved(Effort::Max)], [None, Some(2)]);
+}
+
+#[test]
+fn a_trip_count_weighs_a_loop() {
+    let cycles = |trips: Option<u32>| {
+        let mut code = FunctionBuilder::new(machine(64));
+        let (entry, sum) = (code.block(), code.reg(DWORD));
+        code.inst(ALU).def(sum).push();
+        let body = code.block();
+        (0..100).for_each(|_| _ = code.inst(ALU).def(sum).read(sum).push());
+        let exit = code.block();
+        code.inst(ALU).read(sum).stores().push();
+        [(entry, body), (body, body), (body, exit)]
+            .into_iter()
+            .for_each(|(from, to)| code.edge(from, to));
+        let mut function = code.finish().unwrap();
+        trips.into_iter().for_each(|trips| function.set_trips(body, trips));
+        run(&function, Options::default()).after.cycles.round()
+    };
+    assert_eq!([None, Some(1), Some(500)].map(cycles), [1002.0, 102.0, 50_002.0]);
+}
+
+#[test]
+fn a_load_for_the_next_trip_goes_early() {
+    let mut code = FunctionBuilder::new(machine(16));
+    let (entry, sum, next) = (code.block(), code.reg(DWORD), code.reg(DWORD));
+    code.inst(ALU).def(sum).push();
+    code.inst(LOAD).def(next).loads().push();
+    let body = code.block();
+    code.inst(ALU).def(sum).read(sum).read(next).push();
+    (0..500).for_each(|_| _ = code.inst(ALU).def(sum).read(sum).push());
+    let load = code.inst(LOAD).def(next).loads().push();
+    let exit = code.block();
+    code.inst(ALU).read(sum).stores().push();
+    [(entry, body), (body, body), (body, exit)]
+        .into_iter()
+        .for_each(|(from, to)| code.edge(from, to));
+    let result = run(&code.finish().unwrap(), Options::default()).function;
+    assert!(result.insts(body)[..=102].contains(&load));
+}
+
+#[test]
+fn fixed_registers_count_and_their_ranges_stay_short() {
+    let mut code = FunctionBuilder::new(machine(16));
+    let terms = [(); 8].map(|()| code.reg(DWORD));
+    terms.iter().for_each(|&term| _ = code.inst(ALU).def(term).push());
+    let clobbers = (0..12)
+        .fold(code.inst(ALU), |inst, unit| inst.phys(unit, OperandFlags::DEF | OperandFlags::DEAD));
+    clobbers.flags(InstFlags::BARRIER).push();
+    let sum = code.reg(DWORD);
+    terms.into_iter().fold(code.inst(ALU).def(sum), |inst, term| inst.read(term)).push();
+    code.inst(ALU).read(sum).stores().push();
+    let outcome = run(&code.finish().unwrap(), Options::default());
+    assert_eq!((outcome.before.spilled_vgprs > 0, outcome.after.spilled_vgprs), (true, 0));
+}
+
+/// Erases the first instruction of the function.
+struct EraseFirst;
+
+impl Transform for EraseFirst {
+    fn name(&self) -> &str {
+        "erase first"
+    }
+
+    fn propose(&self, view: &FunctionView<'_>, editor: &mut Editor<'_>) -> Option<Proposal> {
+        editor.arrange(Block::new(0), view.function.insts(Block::new(0))[1..].to_vec());
+        Some(Proposal { waves: view.targets.last()?.waves, values: 1 })
+    }
+}
+
+#[test]
+fn a_callers_transform_competes_and_is_checked() {
+    let erased = |flags| {
+        let mut code = FunctionBuilder::new(machine(64));
+        let unread = code.reg(DWORD);
+        code.inst(Timing::alu(Unit::Vector, 100, 100)).def(unread).flags(flags).push();
+        code.inst(ALU).stores().push();
+        Scheduler::default().with_transform(EraseFirst).run(&code.finish().unwrap())
+    };
+    assert_eq!(erased(InstFlags::PURE).unwrap().transforms, [("erase first".into(), 1)]);
+    assert!(matches!(erased(InstFlags::BARRIER), Err(Error::Check(_))));
 }

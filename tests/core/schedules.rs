@@ -3,13 +3,15 @@
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
-use wavesched::heuristics::{Combined, Direction, LatencyFirst, PressureFirst, SourceOrder};
+use wavesched::heuristics::{
+    Combined, Direction, HideLatency, LatencyFirst, PressureFirst, SourceOrder,
+};
 use wavesched::ir::{
     Bank, Function, FunctionBuilder, Inst, InstFlags, Lanes, Node, OperandFlags, RegClass, Timing,
     Unit,
 };
 use wavesched::scheduler::{
-    self, CustomStrategy, Objective, Options, Outcome, RegionView, Scheduler,
+    self, CustomStrategy, Figures, Objective, Options, Outcome, RegionView, Scheduler,
 };
 
 use crate::generator::{Recipe, Step, chains, functions, machine};
@@ -98,6 +100,34 @@ proptest! {
     }
 
     #[test]
+    fn a_callers_heuristic_or_strategy_never_makes_the_score_worse(recipe in functions(), dice: u64) {
+        let function = recipe.build();
+        let score = |figures: &Figures| figures.cycles * f64::from(1 + figures.spilled_vgprs);
+        for strategy in [scheduler::Strategy::Auto, scheduler::Strategy::Source] {
+            let plain = Scheduler::new(Options { strategy, ..Options::default() });
+            for plain in [plain.clone(), plain.with_objective(score)] {
+                let alone = plain.run(&function).unwrap().score;
+                for joined in [
+                    plain.clone().with_strategy(Shuffle(dice)),
+                    plain.clone().with_strategy(HideLatency::default()),
+                    plain.clone().with_heuristic(LatencyFirst, Direction::TopDown),
+                    plain.clone().with_heuristic(PressureFirst, Direction::BottomUp),
+                ] {
+                    prop_assert!(joined.run(&function).unwrap().score <= alone, "{:?}", joined);
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn the_edits_make_the_result(recipe in functions()) {
+        let mut function = recipe.build();
+        let outcome = Scheduler::default().run(&function).unwrap();
+        outcome.edits.iter().for_each(|edit| function.apply(edit));
+        prop_assert_eq!(naive::listing(&function), naive::listing(&outcome.function));
+    }
+
+    #[test]
     fn debug_instructions_change_nothing(recipe in functions()) {
         let (with, without) = (recipe.build(), recipe.without(Step::Debug).build());
         for &strategy in scheduler::Strategy::ALL {
@@ -105,7 +135,7 @@ proptest! {
             let outcome = scheduler.run(&with).unwrap();
             prop_assert_eq!(tags(&outcome.function), tags(&scheduler.run(&without).unwrap().function));
             prop_assert_eq!(debug_anchors(&outcome.function).len(), debug_anchors(&with).len());
-            if outcome.rematerialized == 0 {
+            if outcome.transforms.is_empty() {
                 prop_assert_eq!(debug_anchors(&outcome.function), debug_anchors(&with));
             }
         }

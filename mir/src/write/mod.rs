@@ -10,8 +10,8 @@ pub(crate) mod repair;
 
 use std::io::{self, Write};
 
-use wavesched_amdgpu::{PIN, SubReg, barriers_needing_waits};
-use wavesched_ir::{Function, Inst, Operand, OperandFlags, Reg};
+use wavesched_amdgpu::{SubReg, barriers_needing_waits};
+use wavesched_ir::{Function, Inst, Operand, OperandFlags, Pin, Reg};
 
 use crate::{MirFunction, Module};
 use fields::Fields;
@@ -34,8 +34,8 @@ pub struct Edit<'a> {
     pub preferred: Option<&'a [(Reg, u16)]>,
     /// Whether to state the [waits for LDS that LLVM may lose](wavesched_amdgpu::barriers_needing_waits).
     pub barrier_waits: bool,
-    /// The instructions to put a `SCHED_BARRIER 0` above, by rising id.
-    pub pins: &'a [Inst],
+    /// What to put above some instructions, by rising id.
+    pub pins: &'a [(Inst, Pin)],
 }
 
 impl<'a> Edit<'a> {
@@ -87,18 +87,19 @@ fn function(
     for (block, text) in edit.function.blocks().zip(&parsed.blocks) {
         out.cut(text.insts)?;
         for &inst in edit.function.insts(block) {
-            for (wanted, (opcode, operand)) in
-                [(edit.pins, PIN), (&waiting, parsed.gpu.local_wait())]
-            {
-                if wanted.binary_search(&inst).is_ok() {
-                    // Any instruction of the input will do for the indentation of an added one.
-                    let like = parsed
-                        .insts
-                        .get(edit.function.origin(inst).index())
-                        .unwrap_or(&parsed.insts[0]);
-                    let lead = like.lead(parsed.source.text).of(parsed.source.text);
-                    out.put(&format!("{lead}{opcode} {operand}"))?;
-                }
+            let pin = edit
+                .pins
+                .binary_search_by_key(&inst, |pin| pin.0)
+                .map(|at| parsed.gpu.pin(edit.pins[at].1));
+            let wait = waiting.binary_search(&inst).map(|_| parsed.gpu.local_wait());
+            for (opcode, operand) in pin.into_iter().chain(wait) {
+                // Any instruction of the input will do for the indentation of an added one.
+                let like = parsed
+                    .insts
+                    .get(edit.function.origin(inst).index())
+                    .unwrap_or(&parsed.insts[0]);
+                let lead = like.lead(parsed.source.text).of(parsed.source.text);
+                out.put(&format!("{lead}{opcode} {operand}"))?;
             }
             writer.write(inst, out)?;
         }

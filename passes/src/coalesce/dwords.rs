@@ -53,7 +53,7 @@ impl<'a> DwordFacts<'a> {
             .iter()
             .flat_map(|copy| [copy.to.reg, copy.from.reg])
             .for_each(|r| is_copied[r] = true);
-        let ranges = LiveRanges::new(function, view.liveness, &Dwords::new(function), layout);
+        let ranges = LiveRanges::new(function, (view.liveness)(), &Dwords::new(function), layout);
         let mut facts =
             Self { layout, ranges, writes: FxHashMap::default(), needs: SecondaryMap::new() };
         for (position, &inst) in (0..).zip(&layout.insts) {

@@ -94,7 +94,7 @@ fn offers<'a>(view: &FunctionView<'a>) -> Vec<Offer<'a>> {
             }
             let (guards, physical) = &*analyses;
             let body = shape.body(function, flow, guards)?;
-            Offer::new(view, Trip::new(function, liveness, physical, shape, body)?)
+            Offer::new(view, Trip::new(function, liveness(), physical, shape, body)?)
         };
         offers.extend(offer());
     }

@@ -214,7 +214,7 @@ impl Transform for Recompute {
         if !view.flow.is_reducible() || !view.targets.iter().any(|target| view.pays(target, 0.0)) {
             return None;
         }
-        let mut survey = Survey::new(view.function, view.liveness, view.flow, view.layout);
+        let mut survey = Survey::new(view.function, (view.liveness)(), view.flow, view.layout);
         let room = view.function.machine().scalar.allocatable;
         let is_short = survey.most_scalars() + SCALAR_SLACK > room;
         let slices = if is_short { slice::slice_wide_loads(view.function, editor) } else { 0 };

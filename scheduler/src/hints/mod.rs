@@ -25,7 +25,7 @@ impl Transform for Pipelines<'_> {
     }
 
     fn propose(&self, view: &FunctionView<'_>, editor: &mut Editor<'_>) -> Option<Proposal> {
-        let FunctionView { function, liveness, .. } = *view;
+        let (function, liveness) = (view.function, (view.liveness)());
         let mut committer = Committer::new(function, liveness, editor);
         let mut members: Vec<Inst> = Vec::new();
         for (index, region) in function.regions().iter().enumerate() {

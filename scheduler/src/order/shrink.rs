@@ -80,7 +80,7 @@ impl Best<'_> {
     /// the recipe that suits it. The windows follow a fixed low-discrepancy sequence.
     fn repair(&mut self, sweeper: &Sweeper<'_>, enough: Demand) {
         let count = self.known.order.len() as u32;
-        for round in 0..REPAIRS.min(REPAIR_STEPS / count as usize) {
+        for round in 0..REPAIRS.min(REPAIR_STEPS / count as usize).min(2 * count as usize) {
             if self.known.peak.fits(enough) {
                 return;
             }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cranelift_entity::SecondaryMap;
-use wavesched_ir::{Function, Inst, InstFlags};
+use wavesched_ir::Inst;
 
 use super::iterative::LATENCY_SOURCE;
 use super::ranking::Candidate;
@@ -30,35 +30,9 @@ impl<'p> History<'p> {
         history
     }
 
-    /// The instructions of `function`, the candidate's, that follow a run of memory accesses whose
-    /// place was chosen to hide latency. A later scheduler that knows no better would undo that.
-    /// Blocks whose author has a say in the order are left alone.
-    pub(super) fn pins(&self, function: &Function) -> Vec<Inst> {
-        let is_hint = |&inst: &Inst| {
-            function.hint(inst).is_some()
-                || function.flags(inst).contains(InstFlags::BOUNDARY | InstFlags::META)
-        };
-        let mut pins = Vec::new();
-        for insts in function
-            .blocks()
-            .map(|block| function.insts(block))
-            .filter(|insts| !insts.iter().any(is_hint))
-        {
-            let mut follows_access = false;
-            for &inst in
-                insts.iter().filter(|&&inst| !function.is(inst, InstFlags::META | InstFlags::DEBUG))
-            {
-                let timing = function.timing(inst);
-                let is_access = timing.unit.is_queued() || !timing.joins.is_empty();
-                if follows_access && !is_access && !function.is(inst, InstFlags::IMMOVABLE) {
-                    pins.push(inst);
-                }
-                follows_access = is_access
-                    && self.sources[inst].is_some_and(|source| **source == *LATENCY_SOURCE);
-            }
-        }
-        pins.sort_unstable();
-        pins
+    /// Whether the place of `inst` was chosen to hide latency.
+    pub(super) fn hides_latency(&self, inst: Inst) -> bool {
+        self.sources[inst].is_some_and(|source| **source == *LATENCY_SOURCE)
     }
 
     fn add(&mut self, transform: &str, values: usize) {

@@ -82,7 +82,7 @@ struct Candidates {
 
 pub(super) struct Iterative {
     pub(super) trace: TraceId,
-    input_peak: Demand,
+    pub(super) input_peak: Demand,
     /// Made when first needed, as most traces need no work.
     candidates: Option<Box<Candidates>>,
     pub(super) proved_least: Option<u32>,
@@ -90,12 +90,18 @@ pub(super) struct Iterative {
 
 impl Iterative {
     pub(super) fn new(version: &Version<'_>, trace: TraceId) -> Self {
-        Self {
-            trace,
-            input_peak: version.traces.all[trace].peak,
-            candidates: None,
-            proved_least: None,
+        let (function, own) = (version.function(), &version.traces.all[trace]);
+        let mut iterative =
+            Self { trace, input_peak: own.peak, candidates: None, proved_least: None };
+        // Fixed registers count only in the graph.
+        let code =
+            own.regions.iter().flat_map(|&region| version.traces.regions[region].insts(function));
+        let mut defs =
+            code.flat_map(|&inst| function.phys_operands(inst)).filter(|phys| phys.flags.is_def());
+        if defs.any(|def| function.machine().locate(def.first).is_some()) {
+            iterative.candidates(version, &mut DagBuilder::default());
         }
+        iterative
     }
 
     /// The least peak known.
@@ -117,7 +123,6 @@ impl Iterative {
         candidates.get_or_insert_with(|| {
             let problem = problem(version, *trace, builder);
             let input = Candidate::new(&problem, problem.dag().nodes().collect(), "input");
-            // Only now do fixed registers count.
             *input_peak = input.peak;
             Box::new(Candidates { problem, input, least: None, least_stalls: None })
         })

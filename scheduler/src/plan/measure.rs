@@ -1,7 +1,7 @@
 //! The phase in which a real allocator judges the finalists.
 
 use tracing::debug;
-use wavesched_ir::{Function, Inst};
+use wavesched_ir::{Function, Inst, Pin};
 
 use super::attempt::attempt;
 use super::history::History;
@@ -15,7 +15,7 @@ use crate::{Allocator, Effort, Error, Figures, Finalist};
 struct Entrant {
     candidate: Candidate,
     function: Function,
-    pins: Vec<Inst>,
+    pins: Vec<(Inst, Pin)>,
 }
 
 /// An entrant, and what the allocator made of it.
@@ -24,7 +24,7 @@ type Measured = (Entrant, Figures);
 impl Entrant {
     fn new(plan: &Plan<'_>, candidate: Candidate) -> Self {
         let function =
-            plan.searches[candidate.version].version.commit(&candidate.schedule).finish().0;
+            plan.searches[candidate.version].version.committed(&candidate.schedule).0.clone();
         Self { pins: plan.pins(&History::new(plan, &candidate), &function), candidate, function }
     }
 

@@ -11,6 +11,7 @@ mod measure;
 mod moves;
 mod outcome;
 mod pairing;
+mod pins;
 mod ranking;
 mod schedule;
 mod search;
@@ -22,7 +23,7 @@ mod waves;
 use std::borrow::Cow;
 
 use cranelift_entity::PrimaryMap;
-use wavesched_ir::{ControlFlow, Function, Inst};
+use wavesched_ir::{ControlFlow, Function, Inst, Pin};
 
 use crate::{Allocator, Error, Outcome, Scheduler};
 use history::History;
@@ -52,13 +53,13 @@ pub(crate) fn run(
     } else {
         waves::order_by_name(&mut plan, base)?;
     }
+    if allocator.is_none() {
+        pairing::pair_leader(&mut plan);
+    }
     invited::try_callers_strategies(&mut plan)?;
     let winner = match allocator {
         Some(allocator) => measure::best_finalist(&mut plan, allocator)?,
-        None => {
-            let leader = plan.leader().clone();
-            pairing::paired(&mut plan, &leader).unwrap_or(leader)
-        }
+        None => plan.leader().clone(),
     };
     outcome::checked(&plan, winner)
 }
@@ -112,7 +113,8 @@ impl<'a> Plan<'a> {
 
     /// A version that is `parent` in the order of `schedule`.
     fn commit(&mut self, parent: VersionId, schedule: Schedule, freedom: Freedom) -> VersionId {
-        let (function, edits) = self.searches[parent].version.commit(&schedule).finish();
+        let (function, edits) = self.searches[parent].version.committed(&schedule);
+        let (function, edits) = (function.clone(), edits.to_vec());
         self.add_version(function, Lineage { parent, schedule, edits, transform: None }, freedom)
     }
 
@@ -152,7 +154,13 @@ impl<'a> Plan<'a> {
         backward.collect::<Vec<_>>().into_iter().rev()
     }
 
-    fn pins(&self, history: &History<'_>, function: &Function) -> Vec<Inst> {
-        if self.scheduler.options.allows_transforms() { history.pins(function) } else { Vec::new() }
+    /// The pins for `function`, which `history` has led to.
+    fn pins(&self, history: &History<'_>, function: &Function) -> Vec<(Inst, Pin)> {
+        if !self.scheduler.options.allows_transforms() {
+            return Vec::new();
+        }
+        let mut traces = self.searches[self.input].version.traces.all.values();
+        let has_guards = traces.any(|trace| trace.joints.len() > 1);
+        pins::pins(function, &self.shape.flow, has_guards, |inst| history.hides_latency(inst))
     }
 }

@@ -18,11 +18,11 @@ use crate::{Error, Figures, Obstacle, Outcome, Reason, RegionOutcome};
 pub(super) fn checked(plan: &Plan<'_>, winner: Candidate) -> Result<Outcome, Error> {
     let (input, search) = (&plan.searches[plan.input].version, &plan.searches[winner.version]);
     let (before, after) = (plan.ranking.before, winner.figures);
-    let (function, last_edits) = search.version.commit(&winner.schedule).finish();
-    let earlier = plan.lineage(winner.version).flat_map(|step| step.edits.iter().cloned());
-    let edits: Vec<Edit> = earlier.chain(last_edits).collect();
+    let (function, last_edits) = search.version.committed(&winner.schedule);
+    let earlier = plan.lineage(winner.version).flat_map(|step| &step.edits);
+    let edits: Vec<Edit> = earlier.chain(last_edits).cloned().collect();
     if !edits.is_empty() {
-        check(input.function(), &function)?;
+        check(input.function(), function)?;
     }
 
     let history = History::new(plan, &winner);
@@ -45,17 +45,18 @@ pub(super) fn checked(plan: &Plan<'_>, winner: Candidate) -> Result<Outcome, Err
     let asked = plan.scheduler.options.waves.filter(|&asked| asked > after.waves);
     let recomputed = history.transforms.iter().find(|(name, _)| **name == *Recompute.name());
     Ok(Outcome {
-        regions: regions(&history, search, &function),
-        pins: plan.pins(&history, &function),
+        regions: regions(&history, search, function),
+        pins: plan.pins(&history, function),
         rematerialized: recomputed.map_or(0, |&(_, values)| values),
         transforms: history.transforms,
         obstacle: asked.map(|asked| obstacle(search, after, asked)),
-        preferred: winner.schedule.preferred,
-        function,
+        preferred: winner.schedule.preferred.clone(),
+        function: function.clone(),
         edits,
         before,
         after,
         reason,
+        score: plan.ranking.score(&after),
     })
 }
 

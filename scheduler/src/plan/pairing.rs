@@ -31,6 +31,14 @@ struct Placed {
     cycles: f64,
 }
 
+/// Replaces the leader by its form with more pairs, whose gain the score does not show.
+pub(super) fn pair_leader(plan: &mut Plan<'_>) {
+    if let Some(paired) = paired(plan, &plan.leader().clone()) {
+        plan.ranking.take_leader();
+        plan.ranking.enter(paired);
+    }
+}
+
 /// `plain` with the banks, and perhaps the order, that make more pairs, if these cost no wave.
 pub(super) fn paired(plan: &mut Plan<'_>, plain: &Candidate) -> Option<Candidate> {
     let (options, counted) = (&plan.scheduler.options, plan.ranking.counted_waves);

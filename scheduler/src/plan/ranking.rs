@@ -9,18 +9,10 @@ use super::schedule::Schedule;
 use super::tuning::{SCRATCH_WORTH, SPILL_WORTH, Tuning, WAVE_WORTH};
 use super::version::VersionId;
 use crate::cost::Timeline;
-use crate::{Figures, Objective, Scheduler, Strategy};
+use crate::{Figures, Objective, Scheduler, Score, Strategy};
 
 /// A real allocator may rank candidates otherwise, so it also gets those that are this far behind.
 const MEASURED_HANDICAP: f64 = 0.9;
-
-/// Lower is better.
-#[derive(Clone, Copy, PartialEq, PartialOrd, Debug)]
-pub(super) struct Score {
-    missing_waves: u32,
-    /// About the logarithm of the time.
-    cost: f64,
-}
 
 /// A schedule of one version of the function.
 #[derive(Clone)]
@@ -38,6 +30,8 @@ pub(super) struct Ranking<'a> {
     pub(super) before: Figures,
     /// The most waves that count as running. More may be asked for and never launched.
     pub(super) counted_waves: u32,
+    /// The number of candidates so far, as a measure of the work done.
+    entered: u32,
     best: Option<(Score, Candidate)>,
     /// Every candidate not yet taken, where a real allocator is to judge them.
     all: Option<Vec<Candidate>>,
@@ -50,7 +44,14 @@ impl<'a> Ranking<'a> {
         counted_waves: u32,
         keeps_all: bool,
     ) -> Self {
-        Self { scheduler, before, counted_waves, best: None, all: keeps_all.then(Vec::new) }
+        Self {
+            scheduler,
+            before,
+            counted_waves,
+            entered: 0,
+            best: None,
+            all: keeps_all.then(Vec::new),
+        }
     }
 
     pub(super) fn score(&self, figures: &Figures) -> Score {
@@ -80,6 +81,7 @@ impl<'a> Ranking<'a> {
 
     pub(super) fn enter(&mut self, candidate: Candidate) {
         let score = self.score(&candidate.figures);
+        self.entered += 1;
         let kept = self.best.as_ref().is_none_or(|best| score < best.0);
         let Figures { waves, vgprs, agprs, spilled_vgprs, spilled_sgprs, cycles, .. } =
             candidate.figures;
@@ -107,8 +109,10 @@ impl<'a> Ranking<'a> {
     /// What `timeline` at `waves` waves would gain on the leader if nothing were spilled, less the
     /// least gain that is worth the work. It is positive if that could win.
     pub(super) fn gain(&self, timeline: &Timeline, waves: u32) -> f64 {
-        let Some((leader, _)) = &self.best else { return f64::INFINITY };
-        let least_gain = Tuning::first(self.scheduler.options.effort).least_gain;
+        let Some((leader, best)) = &self.best else { return f64::INFINITY };
+        let tuning = Tuning::first(self.scheduler.options.effort);
+        let growth = if best.figures.spilled_vgprs > 0 { 0.0 } else { tuning.impatience };
+        let least_gain = tuning.least_gain + growth * f64::from(self.entered - 1);
         let handicap = if self.keeps_all() { MEASURED_HANDICAP } else { 1.0 + least_gain };
         let cycles = timeline.cycles(waves.min(self.counted_waves)) * handicap;
         let score = self.score(&self.before.without_spills(waves, cycles));

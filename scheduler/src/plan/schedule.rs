@@ -1,10 +1,10 @@
 //! A schedule as a value: an order for each trace of one version.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use cranelift_entity::SecondaryMap;
 use wavesched_heuristics::Problem;
-use wavesched_ir::{Inst, Node, Reg};
+use wavesched_ir::{Edit, Function, Inst, Liveness, Node, Reg};
 use wavesched_pressure::Demand;
 
 use crate::traces::{Trace, TraceId};
@@ -67,8 +67,20 @@ impl Order {
     }
 }
 
+/// What follows from a schedule and is asked for more than once.
+#[derive(Default)]
+pub(super) struct Derived {
+    /// The function in that order, and the edits that make it.
+    pub(super) committed: OnceLock<(Function, Vec<Edit>)>,
+    pub(super) liveness: OnceLock<Liveness>,
+    /// The wait before each position.
+    pub(super) stalls: OnceLock<Vec<u32>>,
+}
+
 #[derive(Clone, Default)]
 pub(super) struct Schedule {
+    /// Shared between clones, until one of them changes.
+    pub(super) derived: Arc<Derived>,
     orders: SecondaryMap<TraceId, Option<Arc<Order>>>,
     /// The allocation hints that go with it.
     pub(super) preferred: Vec<(Reg, u16)>,
@@ -98,6 +110,9 @@ impl Schedule {
         let changed =
             self.order(trace).map(|old| &old.insts) != order.as_ref().map(|new| &new.insts);
         self.orders[trace] = order.map(Arc::new);
+        if changed {
+            self.derived = Arc::default();
+        }
         changed
     }
 }

@@ -193,11 +193,11 @@ impl<'a> Search<'a> {
                 });
                 Some((Limit { registers, ..limit }, hiding))
             };
-            let has_work = |&Iterative { trace, .. }: &Iterative| {
+            let has_work = |&Iterative { trace, input_peak, .. }: &Iterative| {
                 let stalls =
                     version.stalls[trace].saturating_add(version.crossings.leads[trace].into());
                 task(trace).is_some_and(|(limit, hiding)| {
-                    !all[trace].peak.fits(limit.registers)
+                    !input_peak.fits(limit.registers)
                         || hiding.is_some_and(|hiding| stalls > hiding.tolerance)
                         || settled.order(trace).is_some()
                 })

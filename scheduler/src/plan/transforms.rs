@@ -1,14 +1,13 @@
 //! The phases that ask transforms for edits, and schedule what those make of the function.
 
-use std::borrow::Cow;
-
 use tracing::debug_span;
-use wavesched_ir::{Edit, Editor};
+use wavesched_ir::{Editor, Layout};
 use wavesched_passes::{Basis, Change, FunctionView, Proposal, TRANSFORMS, Target, Transform};
 
+use super::ranking::Candidate;
 use super::schedule::Schedule;
 use super::tuning::Tuning;
-use super::version::{Analysed, Lineage, VersionId};
+use super::version::{Lineage, VersionId};
 use super::{Plan, waves};
 use crate::Strategy;
 use crate::cost::Timeline;
@@ -18,24 +17,11 @@ use crate::hints::Pipelines;
 struct Snapshot {
     version: VersionId,
     schedule: Schedule,
-    /// `None` where that is the version's own order.
-    committed: Option<(Analysed<'static>, Vec<Edit>)>,
+    /// What a change is added to.
     timeline: Timeline,
-    stalls: Vec<u32>,
 }
 
 impl Snapshot {
-    fn new(plan: &Plan<'_>, version: VersionId, schedule: Schedule) -> Self {
-        let own = &plan.searches[version].version;
-        let committed = (!schedule.is_input()).then(|| {
-            let (function, edits) = own.commit(&schedule).finish();
-            (Analysed::new(Cow::Owned(function)), edits)
-        });
-        let (timeline, stalls) =
-            own.walk(committed.as_ref().map_or(&own.code.layout, |(code, _)| &code.layout));
-        Self { version, schedule, committed, timeline, stalls }
-    }
-
     /// The version that `transform` proposes, if any.
     fn propose(
         &self,
@@ -46,18 +32,23 @@ impl Snapshot {
     ) -> Option<(VersionId, Proposal)> {
         let _transform = debug_span!("transform", name = transform.name()).entered();
         let version = &plan.searches[self.version].version;
-        let (code, ordering) =
-            self.committed.as_ref().map_or((&version.code, &[][..]), |(code, edits)| (code, edits));
+        let (function, ordering) = version.committed(&self.schedule);
         let gain = |Change { waves, issue, stalls }| {
             plan.ranking.gain(
                 &self.timeline.with_stalls(self.timeline.stalled + stalls).with_vector_work(issue),
                 waves,
             )
         };
-        let Analysed { function, liveness, layout } = code;
-        let (flow, stalls) = (&plan.shape.flow, &self.stalls[..]);
-        let view =
-            FunctionView { function, liveness, flow, layout, stalls, targets, slack, gain: &gain };
+        let view = FunctionView {
+            function,
+            liveness: &|| version.liveness_in(&self.schedule),
+            flow: &plan.shape.flow,
+            layout: &Layout::new(function),
+            stalls: version.stalls_in(&self.schedule),
+            targets,
+            slack,
+            gain: &gain,
+        };
         let mut editor = Editor::new(function);
         let proposal =
             transform.propose(&view, &mut editor).filter(|_| !editor.edits().is_empty())?;
@@ -97,8 +88,9 @@ pub(super) fn follow_pipelines(plan: &mut Plan<'_>) -> VersionId {
     }
     let (pipelines, targets) =
         (Pipelines { regions: options.regions.as_deref() }, [target(plan, plan.most_waves, false)]);
-    let proposed =
-        Snapshot::new(plan, plan.input, Schedule::default()).propose(plan, &pipelines, &targets, 0);
+    let timeline = plan.searches[plan.input].version.timeline;
+    let proposed = Snapshot { version: plan.input, schedule: Schedule::default(), timeline }
+        .propose(plan, &pipelines, &targets, 0);
     proposed.map_or(plan.input, |(version, _)| version)
 }
 
@@ -119,17 +111,21 @@ pub(super) fn lower_pressure(plan: &mut Plan<'_>, mut from: VersionId, least: u3
         let Some(first) = targets.first_mut() else { return };
         first.spills_otherwise = spills_scalars || first.waves <= fewest;
 
-        // Ordering will remove at least half of the stalls.
-        let stalled = search.version.timeline.stalled / 2.0;
-        if !plan.ranking.could_win(&search.version.timeline.with_stalls(stalled), plan.most_waves) {
+        // With fewer registers the leader's stalls will stay. Where it spills, ordering has had no
+        // chance yet, and will remove half of them.
+        let own =
+            if first.spills_otherwise { search.version.timeline } else { plan.leader().timeline };
+        let is_ordered = !first.spills_otherwise && !plan.leader().schedule.is_input();
+        let timeline = own.with_stalls(own.stalled * if is_ordered { 1.0 } else { 0.5 });
+        if !plan.ranking.could_win(&timeline, plan.most_waves) {
             return;
         }
         let (limit, mut slack) = (search.limit(least), tuning.slack + search.holes);
         snapshot.take_if(|old| old.version != from);
-        let snapshot = snapshot.get_or_insert_with(|| {
-            let schedule = plan.searches[from].least_pressure(limit);
-            let snapshot = Snapshot::new(plan, from, schedule);
-            Snapshot { timeline: snapshot.timeline.with_stalls(stalled), ..snapshot }
+        let snapshot = snapshot.get_or_insert_with(|| Snapshot {
+            version: from,
+            schedule: plan.searches[from].least_pressure(limit),
+            timeline,
         });
         let mut last = None;
         for _ in 0..tuning.rounds.min(2) {
@@ -152,7 +148,6 @@ pub(super) fn lower_pressure(plan: &mut Plan<'_>, mut from: VersionId, least: u3
 
 /// Tries each transform that starts from the best schedule so far.
 pub(super) fn improve_leader(plan: &mut Plan<'_>) {
-    let mut snapshot: Option<Snapshot> = None;
     for transform in with_basis(plan, Basis::Leader) {
         let (leader, effort) = (plan.leader(), plan.scheduler.options.effort);
         let (search, figures) = (&plan.searches[leader.version], leader.figures);
@@ -164,9 +159,8 @@ pub(super) fn improve_leader(plan: &mut Plan<'_>) {
         let mut targets: Vec<Target> =
             counts.take(levels).map(|waves| target(plan, waves, spills)).collect();
         targets.reverse();
-        snapshot.take_if(|old| old.version != leader.version);
-        let snapshot = snapshot
-            .get_or_insert_with(|| Snapshot::new(plan, leader.version, leader.schedule.clone()));
+        let Candidate { version, schedule, timeline, .. } = leader.clone();
+        let snapshot = Snapshot { version, schedule, timeline };
         let Some((version, Proposal { waves, .. })) =
             snapshot.propose(plan, transform, &targets, Tuning::first(effort).slack)
         else {

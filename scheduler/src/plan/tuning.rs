@@ -5,8 +5,8 @@ use wavesched_heuristics::HideLatency;
 use crate::Effort;
 
 /// Real latencies vary more than modelled ones, and waves absorb that. So twice the waves count as
-/// 6% faster, and a wave is given up only for a clear gain.
-pub(super) const WAVE_WORTH: f64 = 0.08;
+/// 4% faster, and a wave is given up only for a clear gain.
+pub(super) const WAVE_WORTH: f64 = 0.06;
 /// Spills also cost scratch memory and its bandwidth, which the cycles of one SIMD leave out.
 /// The first eight count as 4% slower, and those that stay in registers as half of that.
 pub(super) const SPILL_WORTH: f64 = 0.06;
@@ -36,6 +36,8 @@ pub(super) struct Tuning {
     pub(super) negligible: f64,
     /// A candidate that cannot win by this share is not worth making.
     pub(super) least_gain: f64,
+    /// What that share grows by with each candidate that has been made, unless the leader spills.
+    pub(super) impatience: f64,
     pub(super) styles: &'static [HideLatency],
 }
 
@@ -54,6 +56,7 @@ const DEFAULT: Tuning = Tuning {
     packings: 4,
     negligible: 0.001,
     least_gain: 0.003,
+    impatience: 0.01,
     styles: &[style(false, true, 100), style(true, true, 100)],
 };
 
@@ -74,6 +77,7 @@ const THOROUGH: Tuning = Tuning {
     rounds: 6,
     packings: 24,
     negligible: 0.00005,
+    impatience: 0.0,
     styles: &[
         style(false, true, 100),
         style(true, true, 100),

@@ -68,6 +68,8 @@ pub(super) struct Version<'a> {
     /// The timeline of its own order, and each trace's stalls in it, not weighted.
     pub(super) timeline: Timeline,
     pub(super) stalls: SecondaryMap<TraceId, u32>,
+    /// The wait before each position of its own order.
+    waits: Vec<u32>,
     dwords: Dwords,
     tour: Cow<'a, [Visit]>,
 }
@@ -113,7 +115,19 @@ impl<'a> Version<'a> {
                 .outward(trace)
                 .for_each(|(around, _)| stalls[around] = stalls[around].saturating_add(own));
         }
-        Self { code, lineage, shape, freedom, traces, crossings, timeline, stalls, dwords, tour }
+        Self {
+            code,
+            lineage,
+            shape,
+            freedom,
+            traces,
+            crossings,
+            timeline,
+            stalls,
+            waits,
+            dwords,
+            tour,
+        }
     }
 
     pub(super) fn function(&self) -> &Function {
@@ -135,21 +149,46 @@ impl<'a> Version<'a> {
         self.shape.flow.weight(self.traces.regions[self.traces.all[trace].regions[0]].block)
     }
 
-    /// The timeline of `layout`, and the wait before each of its positions.
-    pub(super) fn walk(&self, layout: &Layout) -> (Timeline, Vec<u32>) {
-        Timeline::new(self.function(), &self.shape.flow, &self.tour, &self.dwords, layout)
-    }
-
     pub(super) fn lay_out<'s>(&self, schedule: &'s Schedule) -> Laid<'s> {
         let Traces { regions, spans, owners, .. } = &self.traces;
         let run = |region: usize| Some(schedule.order(owners[region].0)?.run(owners[region].1));
         let (layout, spans) = self.code.layout.with_runs(regions, spans, run);
-        let timeline = if schedule.is_input() { self.timeline } else { self.walk(&layout).0 };
+        let mut timeline = self.timeline;
+        if !schedule.is_input() {
+            let (own, stalls) =
+                Timeline::new(self.function(), &self.shape.flow, &self.tour, &self.dwords, &layout);
+            schedule.derived.stalls.get_or_init(|| stalls);
+            timeline = own;
+        }
         Laid { schedule, layout, spans, timeline }
     }
 
-    /// The edits that put the function in the order of `schedule`.
-    pub(super) fn commit(&self, schedule: &Schedule) -> Editor<'_> {
+    /// The function in the order of `schedule`, and the edits that make it.
+    pub(super) fn committed<'s>(&'s self, schedule: &'s Schedule) -> (&'s Function, &'s [Edit]) {
+        if schedule.is_input() {
+            return (self.function(), &[]);
+        }
+        let (function, edits) = schedule.derived.committed.get_or_init(|| self.commit(schedule));
+        (function, edits)
+    }
+
+    /// The liveness of that function.
+    pub(super) fn liveness_in<'s>(&'s self, schedule: &'s Schedule) -> &'s Liveness {
+        if schedule.is_input() {
+            return &self.code.liveness;
+        }
+        schedule.derived.liveness.get_or_init(|| Liveness::new(self.committed(schedule).0))
+    }
+
+    /// The wait before each position of that function.
+    pub(super) fn stalls_in<'s>(&'s self, schedule: &'s Schedule) -> &'s [u32] {
+        if !schedule.is_input() && schedule.derived.stalls.get().is_none() {
+            self.lay_out(schedule);
+        }
+        schedule.derived.stalls.get().unwrap_or(&self.waits)
+    }
+
+    fn commit(&self, schedule: &Schedule) -> (Function, Vec<Edit>) {
         let Analysed { function, liveness, .. } = &self.code;
         let mut editor = Editor::new(function);
         let mut committer = Committer::new(function, liveness, &mut editor);
@@ -160,7 +199,7 @@ impl<'a> Version<'a> {
             committer.reorder(&regions.collect::<Vec<_>>(), guards, &order.insts);
         }
         committer.finish();
-        editor
+        editor.finish()
     }
 
     /// The figures if at most `most_waves` run. With a `goal`, it looks for hints that bring the
@@ -172,13 +211,10 @@ impl<'a> Version<'a> {
         goal: Option<Goal<'_>>,
     ) -> Forecast {
         // Only a move between blocks changes what is live at their ends.
-        let moved = laid.schedule.crosses_guards().then(|| self.commit(laid.schedule));
-        let moved = moved.as_deref().map(|function| (function, Liveness::new(function)));
-        let (function, liveness) = moved
-            .as_ref()
-            .map_or((self.function(), &self.code.liveness), |(function, liveness)| {
-                (*function, liveness)
-            });
+        let (function, liveness) = match laid.schedule.crosses_guards() {
+            true => (self.committed(laid.schedule).0, self.liveness_in(laid.schedule)),
+            false => (self.function(), &self.code.liveness),
+        };
         let layout = &laid.layout;
         let mut ranges = LiveRanges::new(function, liveness, &self.dwords, layout);
         let allocation = Allocation::new(function, layout, &mut ranges, goal);

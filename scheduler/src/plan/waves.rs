@@ -41,7 +41,7 @@ pub(super) fn seek(plan: &mut Plan<'_>, base: VersionId, tuning: Tuning) {
 }
 
 /// Tries again with more caution where the freedom of the first search has done harm: with tuples
-/// counted whole if their gaps cost a wave or a spill, and without motion if that may not have paid.
+/// counted whole if their gaps cost a wave or a spill, and without motion if values still spill.
 pub(super) fn reconsider(plan: &mut Plan<'_>, base: VersionId) {
     let (leader, tuning) = (plan.leader(), Tuning::first(plan.scheduler.options.effort));
     let (crosses_guards, waves, spills) =
@@ -53,7 +53,7 @@ pub(super) fn reconsider(plan: &mut Plan<'_>, base: VersionId) {
         if has_gaps {
             seek(plan, base, Tuning { whole_tuples: 8, ..tuning });
         }
-        if crosses_guards {
+        if crosses_guards && spills {
             seek(plan, base, Tuning { motion: false, ..tuning });
         }
     }
