@@ -102,19 +102,14 @@ impl Walk<'_> {
     }
 
     /// The scope after the instruction at `at`. One that restores the mask counts as within the new one.
-    fn step(&mut self, at: Position, scope: Scope) -> Scope {
+    fn step(&mut self, at: Position, mut scope: Scope) -> Scope {
         let flags = self.function.flags(self.order.inst(at));
-        self.masks.scopes[at as usize] = scope;
-        if flags.contains(InstFlags::NARROWS_MASK) {
-            self.masks.add(Some(scope))
-        } else if flags.contains(InstFlags::WIDENS_MASK) {
+        if flags.contains(InstFlags::WIDENS_MASK) {
             let restored = flags.contains(InstFlags::RESTORES_MASK).then(|| self.restored(at));
-            self.masks.scopes[at as usize] =
-                restored.flatten().unwrap_or_else(|| self.masks.add(None));
-            self.masks.scopes[at as usize]
-        } else {
-            scope
+            scope = restored.flatten().unwrap_or_else(|| self.masks.add(None));
         }
+        self.masks.scopes[at as usize] = scope;
+        if flags.contains(InstFlags::NARROWS_MASK) { self.masks.add(Some(scope)) } else { scope }
     }
 
     /// An `if` sets its other threads aside once. A loop gathers those that have left it.

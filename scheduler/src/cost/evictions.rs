@@ -71,7 +71,7 @@ impl Code<'_> {
         for (gap, &excess) in (0..).zip(excess).filter(|&(_, &excess)| excess > 0) {
             while let Some(stretch) = stretches.get(next).filter(|next| next.gaps.start <= gap) {
                 let worth = stretch.gaps.len() as f64 / stretch.reloading.max(stretch.storing);
-                open.push((worth.to_bits(), Reverse(next)));
+                open.push((worth.to_bits(), next));
                 next += 1;
             }
             while let Some(&Reverse((_, dwords))) =
@@ -81,7 +81,7 @@ impl Code<'_> {
                 freed -= dwords;
             }
             while freed < excess
-                && let Some((_, Reverse(victim))) = open.pop()
+                && let Some((_, victim)) = open.pop()
             {
                 let stretch = &stretches[victim];
                 if stretch.gaps.contains(&gap) {
