@@ -101,6 +101,24 @@ fn copy_costs(view: &FunctionView<'_>, primitives: &Primitives) -> Option<Second
     Some(costs)
 }
 
+/// For each tuple: the lanes that all its `undef` writes fill, and the lanes
+/// that enter the blocks that name it.
+fn partly_written(view: &FunctionView<'_>) -> FxHashMap<Reg, (Lanes, Lanes)> {
+    let (function, mut found) = (view.function, FxHashMap::default());
+    for block in function.blocks() {
+        let insts = view.layout.insts[view.layout.span(block)].iter();
+        let operands = insts.flat_map(|&inst| function.operands(inst));
+        for operand in operands.filter(|operand| function.class(operand.reg).dwords() > 1) {
+            let (begun, crossing) = found.entry(operand.reg).or_insert((Lanes::ALL, Lanes::NONE));
+            *crossing |= view.liveness.live_in(block).get(operand.reg);
+            if operand.flags.contains(OperandFlags::DEF | OperandFlags::UNDEF) {
+                *begun &= operand.lanes;
+            }
+        }
+    }
+    found
+}
+
 /// The tuples of which at most half lives through `peak`, each with those dwords, and their copies.
 fn lone_dwords(
     view: &FunctionView<'_>,
@@ -109,12 +127,18 @@ fn lone_dwords(
     peak: usize,
 ) -> (FxHashMap<Reg, Lanes>, f64) {
     let (mut lone, mut copies) = (FxHashMap::default(), 0.0);
+    let partly_written = partly_written(view);
     for parts in ranges.all().chunk_by(|a, b| a.reg == b.reg) {
         let (reg, class) = (parts[0].reg, view.function.class(parts[0].reg));
         let live = parts.iter().filter(|part| part.gaps().contains(&peak));
         let lanes = |part: &Segment| Lanes::dwords(part.first.into(), part.count.into());
         let named = live.clone().fold(Lanes::NONE, |all, part| all | lanes(part));
+        // LLVM wants each register written on every path, so neither part may rely on the other for that.
+        let is_separable = |&(begun, crossing): &(Lanes, Lanes)| {
+            begun == Lanes::ALL || (begun.contains(named) && named.contains(crossing))
+        };
         if named.any()
+            && partly_written.get(&reg).is_none_or(is_separable)
             && 2 * named.covered() <= class.dwords()
             && (f64::MIN_POSITIVE..f64::INFINITY).contains(&costs[reg])
             && live.clone().all(|part| part.gaps().len() > LONG)
