@@ -110,7 +110,7 @@ fn partly_written(view: &FunctionView<'_>) -> FxHashMap<Reg, (Lanes, Lanes)> {
         let operands = insts.flat_map(|&inst| function.operands(inst));
         for operand in operands.filter(|operand| function.class(operand.reg).dwords() > 1) {
             let (begun, crossing) = found.entry(operand.reg).or_insert((Lanes::ALL, Lanes::NONE));
-            *crossing |= view.liveness.live_in(block).get(operand.reg);
+            *crossing |= (view.liveness)().live_in(block).get(operand.reg);
             if operand.flags.contains(OperandFlags::DEF | OperandFlags::UNDEF) {
                 *begun &= operand.lanes;
             }

@@ -172,3 +172,31 @@ fn a_register_that_its_reader_writes_again_stays_one_web() {
     let body = times(32, define) + &uniform_loop(&load("%x:vgpr_32", 1)) + &times(32, update);
     Scheduled::new(&kernel("gfx906", FEW_VECTORS, &body)).assert_ends_spills("recompute");
 }
+
+#[test]
+fn half_of_a_tuple_is_made_again_in_a_guard_after_the_other_half_was_rewritten() {
+    let guard = |number: u32, body: String| {
+        let (inner, join) = (2 * number + 1, 2 * number + 2);
+        format!(
+            "%test{number}:sreg_64 = V_CMP_GT_U32_e64 9, %0, implicit $exec
+            %saved{number}:sreg_64 = COPY $exec, implicit-def $exec
+            %on{number}:sreg_64 = S_AND_B64 %saved{number}, %test{number}, implicit-def dead $scc
+            $exec = S_MOV_B64_term %on{number}
+            S_CBRANCH_EXECZ %bb.{join}, implicit $exec
+            bb.{inner}:
+            {body}
+            bb.{join}:
+            $exec = S_OR_B64 $exec, %saved{number}, implicit-def $scc\n"
+        )
+    };
+    let define = |i| {
+        format!(
+            "undef %t{i}.sub0:vreg_64 = V_XOR_B32_e32 {i}, %0, implicit $exec
+            %t{i}.sub1:vreg_64 = V_MOV_B32_e32 0, implicit $exec"
+        )
+    };
+    let put = |half| times(14, |i| store(&format!("%t{i}.sub{half}"), 1));
+    let rewrite = times(14, |i| load(&format!("%t{i}.sub1:vreg_64"), 1));
+    let body = [times(14, define), put(0), guard(0, rewrite), put(1), guard(1, put(0))];
+    Scheduled::new(&kernel("gfx906", FEW_VECTORS, &body.concat())).assert_ends_spills("recompute");
+}

@@ -274,8 +274,11 @@ impl Prover<'_> {
         let is_ahead = splits[0].is_some_and(|phi| self.is_prefetch(phi, old));
         let is_strict =
             claim.is_strict || (!is_ahead && whole.any(|(it, _)| it.1.is_some_and(is_late)));
-        let all = matches!(need, Need::All(_)).then_some(need);
-        if !self.assumed.insert((new, old, all, is_strict)) {
+        // A clone below the phi is not on the way to it, and still has to serve its own reader.
+        let is_below = new.writer().is_some_and(|inst| !placement.is_anchored(inst))
+            && homes[0].1.is_some_and(|home| flow.dominates(block, home));
+        let kept = (is_below || matches!(need, Need::All(_))).then_some(need);
+        if !self.assumed.insert((new, old, kept, is_strict)) {
             return Ok(());
         }
         let from_outside = flow.dominator(block).is_none().then_some(None);
@@ -286,7 +289,7 @@ impl Prover<'_> {
             self.claims.push(Claim {
                 new: splits[0].map_or(new, |phi| self.new.input(phi, edge)),
                 old: splits[1].map_or(old, |phi| self.old.input(phi, edge)),
-                need: all.unwrap_or(Need::Passing(from)),
+                need: kept.unwrap_or(Need::Passing(from)),
                 is_strict,
                 turn: edge.map_or(Turn::Any, |from| self.turn(from, block, is_ahead)),
                 read: claim.read,
