@@ -84,17 +84,13 @@ fn class(dice: &mut Unstructured<'_>) -> Result<RegClass> {
 
 fn timing(dice: &mut Unstructured<'_>) -> Result<Timing> {
     let queues: u8 = dice.arbitrary()?;
+    let units = [Unit::Vector, Unit::Scalar, Unit::Matrix, Unit::Memory, Unit::Local];
     Ok(Timing {
         issue: number(dice, u16::MAX)?,
         latency: number(dice, u16::MAX)?,
         busy: number(dice, u16::MAX)?,
-        unit: *dice.choose(&[
-            Unit::Vector,
-            Unit::Scalar,
-            Unit::Matrix,
-            Unit::Memory,
-            Unit::Local,
-        ])?,
+        unit: *dice.choose(&units)?,
+        blocks: (queues & 64 != 0).then_some(*dice.choose(&units)?),
         joins: Queues::from_bits_truncate(queues),
         drains: Queues::from_bits_truncate(queues >> 3),
         unordered: queues >> 7 != 0,

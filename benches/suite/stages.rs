@@ -3,9 +3,9 @@
 use std::cell::LazyCell;
 use std::hint::black_box;
 
-use wavesched::ir::{ControlFlow, DagBuilder, Function, Layout, Liveness};
-use wavesched::passes::Rematerializer;
-use wavesched::pressure::{DownwardTracker, Pressure, PressureTarget, UpwardTracker};
+use wavesched::ir::{ControlFlow, DagBuilder, Editor, Function, Layout, Liveness};
+use wavesched::passes::{FunctionView, Recompute, Target, Transform};
+use wavesched::pressure::{Budget, DownwardTracker, UpwardTracker};
 use wavesched::{Options, ScheduledModule, Scheduler, Strategy};
 
 use crate::Timer;
@@ -96,10 +96,19 @@ fn downward(function: &Function, liveness: &Liveness) {
     }
 }
 
-/// Plans for the most waves that the machine runs.
+/// Proposes edits for the most waves that the machine runs, whatever they cost.
 fn rematerialize(function: &Function, liveness: &Liveness) {
-    let (machine, flow) = (function.machine(), ControlFlow::new(function));
-    let target = PressureTarget::for_waves(machine, Pressure::default(), machine.waves.ceiling);
-    let layout = Layout::new(function);
-    black_box(Rematerializer::new(function, liveness, &flow, &layout).plan(target, u32::MAX));
+    let (machine, waves) = (function.machine(), function.machine().waves.ceiling);
+    let budget = Budget::for_waves(machine, waves);
+    let view = FunctionView {
+        function,
+        liveness: &|| liveness,
+        flow: &ControlFlow::new(function),
+        layout: &Layout::new(function),
+        stalls: &vec![0; function.inst_count()],
+        targets: &[Target { waves, budget, spills_otherwise: false }],
+        slack: 0,
+        gain: &|_| 1.0,
+    };
+    black_box(Recompute.propose(&view, &mut Editor::new(function)));
 }

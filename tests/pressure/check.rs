@@ -98,9 +98,8 @@ fn lost_doubled_and_changed_instructions_are_named() {
 #[test]
 fn an_undef_flag_has_to_move_with_the_order() {
     let parts = |first: &str, second: &str| {
-        format!(
-            "{first}:vreg_64 = IMPLICIT_DEF\n{second}:vreg_64 = IMPLICIT_DEF\nS_ENDPGM 0, implicit %0"
-        )
+        let write = ":vreg_64 = V_MOV_B32_e32 7, implicit $exec";
+        format!("{first}{write}\n{second}{write}\nS_ENDPGM 0, implicit %0")
     };
     let before = parts("undef %0.sub0", "%0.sub1");
     assert!(check(&before, &parts("undef %0.sub1", "%0.sub0")).is_ok());

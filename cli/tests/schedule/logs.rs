@@ -43,7 +43,7 @@ fn verbosity_and_rust_log_choose_what_is_shown() {
     assert_contains(&decisions, &[r#"file="k.mir" function="copy""#, "kept=true"]);
     assert!(!decisions.contains("pick:"));
     assert_eq!(shown("", "debug"), decisions);
-    assert_contains(&shown("", "wavesched_scheduler=trace"), &["pick:", "GLOBAL_LOAD_DWORDX4"]);
+    assert_contains(&shown("", "wavesched_heuristics=trace"), &["pick:", "GLOBAL_LOAD_DWORDX4"]);
     assert_eq!(shown("", "another_program=trace"), "");
     assert_contains(&shown("", "a=b=c"), &["RUST_LOG is ignored"]);
 }

@@ -49,24 +49,40 @@ fn a_second_run_is_forecast_to_be_no_worse_and_keeps_no_stale_hint() {
     assert!(hinted("source") && !hinted("auto"));
 }
 
-#[test]
-fn debug_values_that_come_before_their_writes_do_not_change_what_is_recomputed() {
-    let (folder, input) = (Folder::new(), kernel("conv-gfx906.mir"));
-    let text = fs::read_to_string(&input).unwrap();
+/// Schedules `text` as it is, and with a debug value at its top for each VGPR. Gives both summaries.
+fn assert_early_debug_values_change_nothing(text: &str) -> [String; 2] {
+    let folder = Folder::new();
     let body = text.find("\nbody:").unwrap();
     let (head, code) = text.split_at(body + text[body..].find("\n    %").unwrap());
     let values = code.lines().rev().filter_map(|line| line.trim().split_once(":vgpr_32 ="));
     let values = values.filter(|(name, _)| name.starts_with('%') && !name.contains(' '));
     let debug: String = values.map(|(name, _)| format!("\n    DBG_VALUE {name}, $noreg")).collect();
-    folder.write("k.mir", [head, &debug, code].concat());
 
-    let [plain, debugged] = [&input, "k.mir"].map(|file| {
-        let run = folder.run(&[file, "--effort", "max", "-o", "-"]).succeeds();
-        assert_contains(&run.err, &["recomputed"]);
+    let [plain, debugged] = [text, &[head, &debug, code].concat()].map(|text| {
+        folder.write("k.mir", text);
+        let run = folder.schedule("k.mir --effort max -o -").succeeds();
         let lines = run.out.split_once("\nbody:").unwrap().1.lines();
-        lines.filter(|line| !line.contains("DBG_VALUE")).collect::<String>()
+        (lines.filter(|line| !line.contains("DBG_VALUE")).collect::<String>(), run.err)
     });
-    assert!(plain == debugged);
+    assert!(plain.0 == debugged.0);
+    [plain.1, debugged.1]
+}
+
+#[test]
+fn debug_values_that_come_before_their_writes_do_not_change_the_order() {
+    let text = fs::read_to_string(kernel("conv-gfx906.mir")).unwrap();
+    assert_early_debug_values_change_nothing(&text);
+}
+
+#[test]
+fn debug_values_that_come_before_their_writes_do_not_change_what_is_recomputed() {
+    let values = (0..70).map(|n| format!("    %{n}:vgpr_32 = V_MOV_B32_e32 {n}, implicit $exec\n"));
+    let reads = (0..70).map(|n| format!("    S_NOP 0, implicit %{n}\n"));
+    let (values, reads): (String, String) = (values.collect(), reads.collect());
+    let text = format!("name: k\nbody: |\n  bb.0:\n{values}  bb.1:\n{reads}{reads}");
+    for summary in assert_early_debug_values_change_nothing(&text) {
+        assert_contains(&summary, &["recomputed"]);
+    }
 }
 
 #[test]
