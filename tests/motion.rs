@@ -135,3 +135,19 @@ fn guards_that_need_an_earlier_load_share_one_wait() {
     );
     assert_eq!(outline(&lines, &[("GLOBAL_LOAD", 'L'), ("S_WAITCNT 3952", '.')]), "L.LLL");
 }
+
+#[test]
+fn after_a_call_work_that_depends_on_the_mode_stays_in_its_block() {
+    let rounded = |value: &str, at: usize| {
+        let sum = format!("%sum{at}");
+        format!(
+            "    {sum}:vgpr_32 = nofpexcept V_ADD_F32_e32 {value}, {value}, implicit $mode, implicit $exec\n{}",
+            store(&sum, at, "")
+        )
+    };
+    let call = "    %callee:sreg_64 = IMPLICIT_DEF
+    dead $sgpr30_sgpr31 = SI_CALL %callee, 0, csr_amdgpu
+    INLINEASM &\"s_round_mode 0\", 1\n";
+    let lines = schedule(&(call.to_owned() + &guarded("%saved#", rounded)), Options::default());
+    assert_eq!(outline(&lines, &[("V_ADD_F32", '+'), ("S_CBRANCH_EXECZ", '?')]), "?+?+?+");
+}

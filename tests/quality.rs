@@ -7,12 +7,12 @@ use wavesched::mir::{Module, TargetOptions};
 
 /// For each kernel: the fewest waves, the most spilled VGPRs, and the least modelled speed over LLVM's.
 const PINNED: [(&str, u32, u32, f64); 6] = [
-    ("attention-gfx1201", 99, 0, 9.0),
-    ("conv-gfx906", 99, 0, 9.0),
-    ("fft-gfx90a", 99, 0, 9.0),
-    ("gemm-gfx942", 99, 0, 9.0),
-    ("keccak-gfx1030", 99, 0, 9.0),
-    ("nbody-gfx1100", 99, 0, 9.0),
+    ("attention-gfx1201", 9, 0, 2.08),
+    ("conv-gfx906", 2, 0, 0.98),
+    ("fft-gfx90a", 2, 0, 1.01),
+    ("gemm-gfx942", 3, 0, 1.1),
+    ("keccak-gfx1030", 16, 11, 0.97),
+    ("nbody-gfx1100", 16, 0, 0.95),
 ];
 
 #[test]

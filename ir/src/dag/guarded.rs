@@ -15,7 +15,7 @@ use crate::{
 /// lists those that are live into it, and no move may change that list.
 #[derive(Clone, Debug, Default)]
 pub struct PhysUse {
-    /// The units that something writes or names as an operand of its own.
+    /// The units that something writes, may write, or names as an operand of its own.
     variable: EntitySet<PhysUnit>,
     /// The units that a block other than the entry reads before it writes them.
     live_in: EntitySet<PhysUnit>,
@@ -33,12 +33,16 @@ impl PhysUse {
     /// Analyses `function`.
     pub fn new(function: &Function) -> Self {
         let (mut uses, mut written) = (Self::default(), EntitySet::new());
+        let mut code = function.blocks().flat_map(|block| function.insts(block));
+        let has_opaque = code.any(|&inst| function.is(inst, InstFlags::OPAQUE));
         for block in function.blocks() {
             written.clear();
             for &inst in function.insts(block) {
                 let operands = function.phys_operands(inst);
+                // A call may write any unit. What a pure instruction reads is on no list even then.
+                let may_be_written = has_opaque && !function.is(inst, InstFlags::PURE);
                 for read in operands.iter().filter(|operand| !operand.flags.is_def()) {
-                    if !read.flags.contains(OperandFlags::IMPLICIT) {
+                    if may_be_written || !read.flags.contains(OperandFlags::IMPLICIT) {
                         uses.variable.extend(units(read));
                     }
                     if !function.predecessors(block).is_empty() {
