@@ -216,9 +216,7 @@ impl Lowering {
         }
         self.whole_wave |= facts.traits.contains(Traits::WHOLE_WAVE);
         desc.flags = self.lower_operands(facts, inst.args, position, place, desc.flags);
-        if facts.engine == Engine::Valu
-            && inst.args.iter().take(2).any(|arg| self.is_scalar_result(arg))
-        {
+        if facts.engine == Engine::Valu && inst.args.iter().any(|arg| self.is_scalar_result(arg)) {
             desc.timing.latency += self.gpu.scalar_result_delay();
         }
         if desc.flags.contains(InstFlags::PAIRS) && has_modifiers(inst.args) {
@@ -364,7 +362,13 @@ impl Lowering {
 
     fn is_scalar_result(&self, arg: &Arg) -> bool {
         let is_scalar = |class: &Class| class.reg_class().bank == Bank::Scalar;
-        matches!(*arg, Arg::Virtual(reg, _, flags) if flags.is_def() && self.classes.get(reg.index()).is_some_and(is_scalar))
+        match *arg {
+            Arg::Virtual(reg, _, flags) => {
+                flags.is_def() && self.classes.get(reg.index()).is_some_and(is_scalar)
+            }
+            Arg::Physical(reg, flags) => flags.is_def() && reg.first == PhysReg::VCC.first,
+            _ => false,
+        }
     }
 
     /// `COPY` and its like become one move for each dword, on the unit that owns the result.

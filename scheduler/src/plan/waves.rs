@@ -15,6 +15,9 @@ use crate::{CustomStrategy, Effort, Error, ListScheduler, Objective, Strategy};
 /// Registers lost to gaps, from which counting tuples whole is worth a search.
 const MANY_HOLES: u32 = 8;
 
+/// The slowdown by half of a schedule's stalls, from which a second search is worth its time.
+const MANY_STALLS: f64 = 1.15;
+
 /// Tries the most waves that reordering reaches, more by transforms, and fewer for less stalling.
 pub(super) fn seek(plan: &mut Plan<'_>, base: VersionId, tuning: Tuning) {
     let (own, effort) = (plan.searches[base].version.freedom, plan.scheduler.options.effort);
@@ -41,11 +44,15 @@ pub(super) fn seek(plan: &mut Plan<'_>, base: VersionId, tuning: Tuning) {
 }
 
 /// Tries again with more caution where the freedom of the first search has done harm: with tuples
-/// counted whole if their gaps cost a wave or a spill, and without motion if values still spill.
+/// counted whole if their gaps cost a wave or a spill, and without motion if the result still
+/// spills or stalls much.
 pub(super) fn reconsider(plan: &mut Plan<'_>, base: VersionId) {
     let (leader, tuning) = (plan.leader(), Tuning::first(plan.scheduler.options.effort));
     let (crosses_guards, waves, spills) =
         (leader.schedule.crosses_guards(), leader.figures.waves, leader.figures.spilled_vgprs > 0);
+    let timeline = leader.timeline;
+    let stalls = timeline.cycles(waves)
+        > MANY_STALLS * timeline.with_stalls(timeline.stalled / 2.0).cycles(waves);
     let search = &plan.searches[base];
     let has_gaps = search.holes >= MANY_HOLES
         && (spills || (waves < plan.most_waves && search.has_slack(waves + 1)));
@@ -53,7 +60,7 @@ pub(super) fn reconsider(plan: &mut Plan<'_>, base: VersionId) {
         if has_gaps {
             seek(plan, base, Tuning { whole_tuples: 8, ..tuning });
         }
-        if crosses_guards && spills {
+        if crosses_guards && (spills || stalls) {
             seek(plan, base, Tuning { motion: false, ..tuning });
         }
     }
