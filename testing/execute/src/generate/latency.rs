@@ -115,7 +115,7 @@ fn loads_behind_barriers(b: &mut Builder) {
 }
 
 /// A loop that loads, waits and works. Its buffer ends with the last trip, and is empty without one.
-fn streaming_loop(b: &mut Builder) {
+pub fn streaming_loop(b: &mut Builder) {
     let (trips, width, threads) = (b.trips(), b.choose(&[1, 1, 2, 4]), b.threads());
     let (pitch, variant) = (threads * width, b.between(0..=11));
     let words = trips * pitch;

@@ -38,8 +38,8 @@ pub fn kernel(seed: u64) -> Kernel {
     b.assign(SUM, first);
 
     match (gpu, b.between(0..=9)) {
-        (Gpu::Gfx942, 0..=4) => short_of_first_bank(b),
-        (Gpu::Gfx942, 5..=6) | (Gpu::Gfx1100, 0..=6) => short_of_registers(b),
+        (Gpu::Gfx942, 0..=2) => short_of_first_bank(b),
+        (Gpu::Gfx942, 3..=5) | (Gpu::Gfx1100, 0..=6) => short_of_registers(b),
         _ => waiting_for_memory(b),
     }
     b.store(at(results, ID, 0), SUM);
@@ -90,6 +90,8 @@ fn waiting_for_memory(b: &mut Builder) {
         Gpu::Gfx1100 => latency::overlapping_generations,
     });
     write(b, patterns);
+    let stream = latency::streaming_loop;
+    write(b, vec![stream, stream, latency::overlapping_generations]);
 }
 
 fn write(b: &mut Builder, mut patterns: Vec<Pattern>) {

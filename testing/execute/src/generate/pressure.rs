@@ -167,7 +167,7 @@ fn passers_by(b: &mut Builder) {
 /// Words that the vector unit works on before and after a loop of matrix instructions.
 pub fn values_around_matrices(b: &mut Builder) {
     let mut held = Vec::new();
-    for _ in 0..b.between(6..=7) {
+    for _ in 0..b.between(7..=8) {
         let tuple = b.input(4);
         for word in b.words(tuple) {
             held.push(b.set(word + SUM));
@@ -175,9 +175,7 @@ pub fn values_around_matrices(b: &mut Builder) {
         }
     }
     features::matrix(b);
-    if b.one_in(2) {
-        carried_tuples(b);
-    }
+    carried_tuples(b);
     held.into_iter().rev().for_each(|value| b.fold(value));
 }
 
