@@ -98,7 +98,10 @@ def test_a_heuristic_schedules_mir(gemm):
     assert ours.functions[0]["after"]["cycles"] < plain.functions[0]["after"]["cycles"]
 
 
-def test_ctrl_c_stops_a_heuristic(gemm):
+def test_ctrl_c_stops_a_heuristic(gemm, request):
+    # A shell starts background jobs with the signal ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     calls = []
 
     def slow(node):
