@@ -47,7 +47,6 @@ const KEEP_ORDER: &str = "-enable-misched=false";
 pub struct Llc {
     program: PathBuf,
     target: TargetOptions,
-    flags: Vec<String>,
 }
 
 impl Llc {
@@ -62,7 +61,7 @@ impl Llc {
 
     /// The program at this path. A bare name is looked up on the `PATH`.
     pub fn at(program: impl Into<PathBuf>) -> Self {
-        Self { program: program.into(), target: TargetOptions::default(), flags: Vec::new() }
+        Self { program: program.into(), target: TargetOptions::default() }
     }
 
     /// Passes these options to each run.
@@ -74,12 +73,6 @@ impl Llc {
     /// The program that it runs.
     pub fn program(&self) -> &Path {
         &self.program
-    }
-
-    /// Passes these flags to each run, after the target's. Without an `-O` among them, it is `-O3`.
-    #[must_use]
-    pub fn with_flags(self, flags: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { flags: flags.into_iter().map(Into::into).collect(), ..self }
     }
 
     /// The compiler of this LLVM IR, as text or bitcode.
@@ -134,11 +127,10 @@ impl Llc {
     }
 
     fn run(&self, input: &[u8], target: &[String], flags: &[&str]) -> Result<Printed, Error> {
-        let level = self.flags.iter().all(|flag| !flag.starts_with("-O")).then_some("-O3");
-        let own = target.iter().chain(&self.flags).map(String::as_str);
+        let target = target.iter().map(String::as_str);
         process::run(
             &self.program,
-            level.into_iter().chain(own).chain(flags.iter().copied()),
+            ["-O3"].into_iter().chain(target).chain(flags.iter().copied()),
             input,
         )
     }
