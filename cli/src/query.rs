@@ -11,7 +11,7 @@ use wavesched::scheduler::Scheduler;
 
 use crate::args::{LlcArgs, SelectionArgs, TargetArgs};
 use crate::commands::explain::{self, PeakChoice};
-pub use crate::commands::schedule::figures_json;
+pub use crate::commands::schedule::{figures_json, measured_json};
 use crate::commands::subject::Subject;
 use crate::commands::{pressure, report};
 use crate::failure::Result;

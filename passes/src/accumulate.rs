@@ -10,8 +10,8 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tracing::debug;
 use wavesched_ir::{
-    Bank, Dwords, Edit, Editor, Form, Function, Inst, InstFlags, Lanes, Operand, OperandFlags,
-    Primitive, Primitives, Reg, RegClass,
+    Bank, Edit, Editor, Form, Function, Inst, InstFlags, Lanes, Operand, OperandFlags, Primitive,
+    Primitives, Reg, RegClass,
 };
 use wavesched_pressure::{LiveRanges, Segment};
 
@@ -51,8 +51,7 @@ impl Transform for Accumulate {
         let (function, machine) = (view.function, view.function.machine());
         let primitives = machine.primitives.as_ref().filter(|_| machine.accumulators > 0)?;
         let target = view.targets.first().filter(|target| target.spills_otherwise)?;
-        let ranges =
-            LiveRanges::new(function, (view.liveness)(), &Dwords::new(function), view.layout);
+        let ranges = view.live_ranges();
         let mut banks = Banks::new(view, &ranges);
         if banks.worst().1 <= 0 {
             return None;

@@ -5,8 +5,8 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tracing::debug;
 use wavesched_ir::{
-    Bank, Block, Dwords, Editor, Inst, InstFlags, Lanes, Operand, OperandFlags, Primitive,
-    Primitives, Reg, RegClass,
+    Bank, Block, Editor, Inst, InstFlags, Lanes, Operand, OperandFlags, Primitive, Primitives, Reg,
+    RegClass,
 };
 use wavesched_pressure::{LiveRanges, Segment};
 
@@ -34,8 +34,7 @@ impl Transform for Split {
         let (function, machine) = (view.function, view.function.machine());
         let primitives = machine.primitives.as_ref().filter(|_| view.slack > LEAST_SLACK)?;
         view.targets.iter().find(|target| view.pays(target, 0.0))?;
-        let ranges =
-            LiveRanges::new(function, (view.liveness)(), &Dwords::new(function), view.layout);
+        let ranges = view.live_ranges();
         let vectors = |[_, first, second, either]: [i32; 4]| {
             machine.vector_registers((first + either) as u32, second as u32)
         };

@@ -1,7 +1,7 @@
 //! The interface of everything that changes more than the order within regions.
 
-use wavesched_ir::{ControlFlow, Editor, Function, Layout, Liveness};
-use wavesched_pressure::Budget;
+use wavesched_ir::{ControlFlow, Dwords, Editor, Function, Layout, Liveness};
+use wavesched_pressure::{Budget, LiveRanges};
 
 /// Proposes edits to a function. The edited function is then ordered and forecast like the input,
 /// and wins only if it scores better. The checker sees the winner, so no transform can make wrong code.
@@ -85,6 +85,11 @@ pub struct FunctionView<'a> {
 pub(crate) const LEAST_GAIN: f64 = 0.015;
 
 impl FunctionView<'_> {
+    /// Works out the live range of each dword.
+    pub(crate) fn live_ranges(&self) -> LiveRanges {
+        LiveRanges::new(self.function, (self.liveness)(), &Dwords::new(self.function), self.layout)
+    }
+
     /// Whether reaching `target` is worth `issue` more cycles, and the work of trying. Against
     /// spills any gain is.
     pub(crate) fn pays(&self, target: &Target, issue: f64) -> bool {

@@ -3,8 +3,9 @@
 use pyo3::call::PyCallArgs;
 use pyo3::prelude::*;
 use serde_json::{Value, json};
-use wavesched::finish::{Assembly, Comparison, Compiler, Finish, Finished, Measured, Origin};
+use wavesched::finish::{Assembly, Comparison, Compiler, Finish, Finished, Origin};
 use wavesched::mir::TargetOptions;
+use wavesched_cli::query::measured_json;
 
 use crate::scheduler::Scheduler;
 use crate::{error, threads};
@@ -71,20 +72,8 @@ fn record(finished: &Finished, kernel: &str) -> PyResult<Value> {
         "reason": reason,
         "failed": why.is_some_and(|why| why.is_failure()),
         // Without MIR there is no model of it.
-        "triton": report.llvm.filter(|llvm| llvm.cycles > 0.0).map(figures),
-        "wavesched": report.ours.map(figures),
+        "triton": report.llvm.filter(|llvm| llvm.cycles > 0.0).as_ref().map(measured_json),
+        "wavesched": report.ours.as_ref().map(measured_json),
         "unknown_opcodes": report.unknown_opcodes,
     }))
-}
-
-fn figures(Measured { usage, waves, cycles, .. }: Measured) -> Value {
-    json!({
-        "waves": waves,
-        "vgprs": usage.vgprs,
-        "agprs": usage.agprs,
-        "sgprs": usage.sgprs,
-        "spilled_vgprs": usage.spilled_vgprs,
-        "spilled_sgprs": usage.spilled_sgprs,
-        "cycles": cycles.round() as u64,
-    })
 }

@@ -2,7 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
-use wavesched_ir::{Bank, Dwords, InstFlags, Layout, OperandFlags, Reg};
+use wavesched_ir::{Bank, InstFlags, Layout, OperandFlags, Reg};
 use wavesched_pressure::LiveRanges;
 
 use super::{Move, is_placeholder, vector_copy};
@@ -53,7 +53,7 @@ impl<'a> DwordFacts<'a> {
             .iter()
             .flat_map(|copy| [copy.to.reg, copy.from.reg])
             .for_each(|r| is_copied[r] = true);
-        let ranges = LiveRanges::new(function, (view.liveness)(), &Dwords::new(function), layout);
+        let ranges = view.live_ranges();
         let mut facts =
             Self { layout, ranges, writes: FxHashMap::default(), needs: SecondaryMap::new() };
         for (position, &inst) in (0..).zip(&layout.insts) {

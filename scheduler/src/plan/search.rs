@@ -100,6 +100,11 @@ impl<'a> Search<'a> {
         })
     }
 
+    /// `most`, and then each lower wave count that allows more registers.
+    pub(super) fn wave_counts(&self, most: u32) -> impl Iterator<Item = u32> {
+        std::iter::successors(Some(most), |&waves| self.roomier(waves))
+    }
+
     /// The most waves, up to `most`, that `demand` allows.
     fn waves_for(&self, demand: Demand, most: u32) -> u32 {
         // Scalars past the budget are spilled to lanes, and cost no wave.

@@ -103,8 +103,7 @@ pub(super) fn lower_pressure(plan: &mut Plan<'_>, mut from: VersionId, least: u3
         let (fewest, spills_scalars) =
             (search.fewest_waves().min(plan.most_waves), leader.spilled_sgprs > 0);
         let least = if spills_scalars { least.min(leader.waves) } else { least }.max(fewest);
-        let counts = std::iter::successors(Some(plan.most_waves), |&waves| search.roomier(waves));
-        let counts = counts.take_while(|&waves| waves >= least);
+        let counts = search.wave_counts(plan.most_waves).take_while(|&waves| waves >= least);
         let mut targets: Vec<Target> = counts.map(|waves| target(plan, waves, false)).collect();
         targets.reverse();
         targets.truncate(tuning.targets);
@@ -151,9 +150,7 @@ pub(super) fn improve_leader(plan: &mut Plan<'_>) {
     for transform in with_basis(plan, Basis::Leader) {
         let (leader, effort) = (plan.leader(), plan.scheduler.options.effort);
         let (search, figures) = (&plan.searches[leader.version], leader.figures);
-        let counts = std::iter::successors(Some(figures.waves.min(plan.most_waves)), |&waves| {
-            search.roomier(waves)
-        });
+        let counts = search.wave_counts(figures.waves.min(plan.most_waves));
         let spills = figures.spilled_vgprs + figures.parked_vgprs + figures.spilled_sgprs > 0;
         let levels = Tuning::first(effort).levels as usize;
         let mut targets: Vec<Target> =

@@ -15,7 +15,7 @@ use crate::failure::{Failure, Result};
 use crate::{input, output, progress};
 use jobs::Format;
 use summary::FileSummary;
-pub use summary::figures_json;
+pub use summary::{figures_json, measured_json};
 
 pub const EXAMPLES: &str = "\
 Examples:

@@ -252,7 +252,8 @@ pub fn figures_json(figures: &Figures) -> Value {
     })
 }
 
-fn measured_json(&Measured { usage, waves, cycles, .. }: &Measured) -> Value {
+/// The figures of final code as JSON.
+pub fn measured_json(&Measured { usage, waves, cycles, .. }: &Measured) -> Value {
     json!({
         "waves": waves,
         "vgprs": usage.vgprs,
